@@ -1,0 +1,1 @@
+"""Errors, options and result records, which every other layer shares."""

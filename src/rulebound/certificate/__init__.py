@@ -1,0 +1,1 @@
+"""Bounds and sample sizes, from counts."""

@@ -1,0 +1,58 @@
+"""The exact binomial limit that every guarantee rests on."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from rulebound.base.errors import RuleboundError, check_amount, check_count, check_share
+
+# Below this chance the incomplete beta function's inverse loses digits, and then underflows.
+_LN_SMALLEST_CHANCE = math.log(1e-30)
+_TAIL_TERMS = 20_000
+
+
+def upper_bound(errors: int, examples: int, delta: float, bits: float = 0) -> float:
+    """The largest error rate at which `errors` or fewer in `examples` has a chance of `delta * 2^-bits`."""
+    errors, examples = check_count("errors", errors), check_count("examples", examples)
+    if errors > examples:
+        raise RuleboundError(f"There cannot be {errors} errors in {examples} examples.")
+    delta = check_share("delta", delta)
+    if errors == examples or bits == math.inf:
+        return 1.0
+    ln_chance = math.log(delta) - check_amount("bits", bits, zero=True) * math.log(2)
+    if errors == 0:
+        return -math.expm1(ln_chance / examples)
+    if ln_chance > _LN_SMALLEST_CHANCE:
+        return float(special.betainccinv(errors + 1, examples - errors, math.exp(ln_chance)))
+    low, high = errors / examples, 1.0
+    while low < (middle := (low + high) / 2) < high:
+        if _ln_lower_tail(errors, examples, middle) > ln_chance:
+            low = middle
+        else:
+            high = middle
+    return high
+
+
+def lower_bound(successes: int, examples: int, delta: float, bits: float = 0) -> float:
+    """The same limit from below, for a recall or a precision."""
+    return 1.0 - upper_bound(examples - successes, examples, delta, bits)
+
+
+def _ln_lower_tail(errors: int, examples: int, rate: float) -> float:
+    """ln P(at most `errors`) for a rate above `errors / examples`, never too small."""
+    tail = special.betaincc(errors + 1, examples - errors, rate)
+    if tail > 1e-200:
+        return math.log(tail)
+    ln_largest = (
+        -math.log(examples + 1)
+        - special.betaln(errors + 1, examples - errors + 1)
+        + errors * math.log(rate)
+        + (examples - errors) * math.log1p(-rate)
+    )
+    counts = np.arange(errors, max(errors - _TAIL_TERMS, 0), -1, dtype=np.float64)
+    ratios = counts * (1 - rate) / ((examples - counts + 1) * rate)
+    terms = np.cumprod(ratios)
+    # The ratios fall, so a geometric series covers the terms that were not summed.
+    rest = terms[-1] * ratios[-1] / (1 - ratios[-1]) if errors > _TAIL_TERMS else 0.0
+    return float(ln_largest + math.log1p(terms.sum() + rest))

@@ -1,0 +1,72 @@
+"""What the commands share: their common flags, and how they talk to the terminal."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+from rich import progress as bars
+from rich.console import Console
+
+from rulebound.base.control import Control, Progress
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+TargetOption = Annotated[str, typer.Option(help="The column to predict.", metavar="COL", show_default=False)]
+DeltaOption = Annotated[float, typer.Option(help="The chance that a bound fails.")]
+
+_QUIET_SECONDS = 0.5  # work that ends sooner shows no bar
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that a table's contents cannot drive the terminal."""
+    return "".join(
+        character if character.isprintable() or character == "\n" else ascii(character)[1:-1]
+        for character in text
+    )
+
+
+def print_result(text: str) -> None:
+    print(printable(text))
+
+
+def print_note(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def print_json(figures: Any) -> None:
+    print(json.dumps(figures, indent=2, allow_nan=False))
+
+
+@contextmanager
+def terminal_control(threads: int = 1) -> Iterator[Control]:
+    """A `Control` whose progress shows on standard error, as a bar where that is a terminal."""
+    console = Console(stderr=True)
+    display = bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(bar_width=20),
+        bars.TimeElapsedColumn(),
+        bars.TextColumn("{task.fields[detail]}", markup=False),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not console.is_terminal,
+    )
+    tasks: dict[str, bars.TaskID] = {}
+    started = time.monotonic()
+
+    def show(update: Progress) -> None:
+        if update.lasting:
+            print_note(update.stage)
+        elif time.monotonic() - started > _QUIET_SECONDS:
+            if update.stage not in tasks:
+                tasks[update.stage] = display.add_task(update.stage, total=None, detail="")
+            for stage, task in list(tasks.items()):
+                display.update(task, visible=stage == update.stage)
+            total = None if update.done is None else 1.0
+            display.update(tasks[update.stage], total=total, completed=update.done, detail=update.detail)
+
+    with display:
+        yield Control(threads, show)

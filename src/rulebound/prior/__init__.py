@@ -1,0 +1,1 @@
+"""The prefix code over lists, and the conditions that a search may use."""

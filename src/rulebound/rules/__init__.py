@@ -1,0 +1,1 @@
+"""Conditions, rules and lists, and their written forms."""

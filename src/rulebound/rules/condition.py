@@ -1,0 +1,91 @@
+"""One test on one column. This is the only place that says which rows pass it."""
+
+import math
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time
+from enum import StrEnum
+from numbers import Real
+
+import numpy as np
+
+from rulebound.base.arrays import Bools
+from rulebound.base.errors import RuleboundError
+from rulebound.tables.table import Column, Kind, Value, kind_of, to_stored
+
+
+class Operator(StrEnum):
+    AT_MOST = "<="
+    ABOVE = ">"
+    BELOW = "<"
+    AT_LEAST = ">="
+    IN = "in"  # written `=` with one value
+    NOT_IN = "not in"  # written `!=` with one value
+    IS_NULL = "is null"
+    IS_NOT_NULL = "is not null"
+
+
+COMPARISONS = {
+    Operator.AT_MOST: np.less_equal,
+    Operator.ABOVE: np.greater,
+    Operator.BELOW: np.less,
+    Operator.AT_LEAST: np.greater_equal,
+}
+NULL_TESTS = (Operator.IS_NULL, Operator.IS_NOT_NULL)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`column operator values`. Any comparison with a missing value is false, `not in` included."""
+
+    column: str
+    operator: Operator
+    values: tuple[Value, ...] = ()
+    # Compared too, since Python holds True and 1.0 equal. A null test suits any kind, and has none.
+    kind: Kind | None = field(init=False, default=None)
+
+    def __post_init__(self) -> None:
+        values = [self._plain(value) for value in self.values]
+        kinds = {kind_of(value) for value in values}
+        if len(kinds) > 1:
+            raise RuleboundError(f"A condition on {self.column!r} mixes {' and '.join(sorted(kinds))} values.")
+        ordered = sorted(set(values), key=lambda value: value if isinstance(value, str) else to_stored(value))
+        object.__setattr__(self, "values", tuple(ordered))
+        object.__setattr__(self, "kind", kinds.pop() if kinds else None)
+        if self.operator in COMPARISONS and (len(values) != 1 or self.kind not in (Kind.NUMBER, Kind.DATE)):
+            raise RuleboundError(f"`{self.operator}` on {self.column!r} needs one number or one date.")
+        if (self.operator in NULL_TESTS) == bool(values):
+            needs = "takes no value" if values else "needs a value"
+            raise RuleboundError(f"`{self.operator}` on {self.column!r} {needs}.")
+
+    def _plain(self, value: object) -> Value:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, datetime):
+            moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
+            return moment.date() if moment.time() == time() else moment
+        if isinstance(value, bool | str | date):
+            return value
+        if isinstance(value, Real) and not math.isnan(value):
+            return float(value) + 0.0  # the sum turns -0.0 into 0.0
+        raise RuleboundError(f"A condition cannot compare {self.column!r} with {value!r}.")
+
+    def holds(self, column: Column) -> Bools:
+        """Which of the column's rows pass."""
+        if self.operator in NULL_TESTS:
+            return column.missing() == (self.operator is Operator.IS_NULL)
+        if column.kind is not self.kind:
+            raise RuleboundError(
+                f"Column {self.column!r} holds {column.kind} values, but a rule compares it with "
+                f"the {self.kind} {self.values[0]!r}."
+            )
+        wanted = self.operator is Operator.IN
+        if column.kind is Kind.TEXT:
+            listed = set(self.values)
+            # The extra entry is where MISSING_CODE, -1, lands.
+            passes = np.array([*((each in listed) == wanted for each in column.categories), False])
+            return passes.take(column.values)
+        stored = [to_stored(value) for value in self.values if not isinstance(value, str)]
+        if self.operator in COMPARISONS:
+            return COMPARISONS[self.operator](column.values, stored[0])
+        found = np.isin(column.values, stored)
+        return found if wanted else ~(found | column.missing())

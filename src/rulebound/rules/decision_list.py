@@ -1,0 +1,104 @@
+"""An if / else-if list: what every learner returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulebound.base.arrays import Bools, Ints
+from rulebound.base.errors import RuleboundError
+from rulebound.rules.condition import Condition
+from rulebound.tables.table import Kind, Table
+
+Label = str | bool | int | float
+
+
+def label_array(labels: Sequence[Label]) -> NDArray[Any]:
+    """The labels as an array that gives each of them back unchanged."""
+    types = {type(label) for label in labels}
+    return np.array(labels, dtype=None if len(types) == 1 and str not in types else object)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`if` every condition holds `then label`."""
+
+    conditions: tuple[Condition, ...]
+    label: Label
+
+    def __post_init__(self) -> None:
+        if not self.conditions:
+            raise RuleboundError("A rule needs at least one condition.")
+
+    def holds(self, table: Table) -> Bools:
+        passes = np.ones(table.n_rows, dtype=np.bool_)
+        for condition in self.conditions:
+            passes &= condition.holds(table[condition.column])
+        return passes
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a certificate must know of the table that a list was learned from. It survives edits."""
+
+    fingerprints: tuple[str, ...]  # of rows that are not fresh for this list, in hexadecimal
+    n_columns: int  # the columns that the search could have chosen from
+
+
+@dataclass(frozen=True)
+class DecisionList:
+    """Rules tried in order. The first that holds decides a row, and `default` takes the rest."""
+
+    rules: tuple[Rule, ...]
+    default: Label
+    origin: Origin | None = field(default=None, compare=False)
+
+    def __len__(self) -> int:
+        """The number of rules. The final else is not counted."""
+        return len(self.rules)
+
+    @property
+    def n_conditions(self) -> int:
+        return sum(len(rule.conditions) for rule in self.rules)
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """Each rule's label, then the else's."""
+        return (*(rule.label for rule in self.rules), self.default)
+
+    def which_rule(self, table: Any, **reading: Any) -> Ints:
+        """The rule that decides each row, from 0. `len(self)` stands for the else."""
+        from rulebound.tables.loading import ReadOptions, load_table
+
+        kinds = column_kinds(self)
+        return deciding_rules(self, load_table(table, ReadOptions.of(reading), kinds=kinds, only=kinds))
+
+    def predict(self, table: Any, **reading: Any) -> NDArray[Any]:
+        """Each row's label."""
+        return label_array(self.labels)[self.which_rule(table, **reading)]
+
+
+def column_kinds(rules: DecisionList) -> dict[str, Kind | None]:
+    """The columns that a list uses, and the kind that it needs each to be: None if it only tests for blanks."""
+    kinds: dict[str, Kind | None] = {}
+    for rule in rules.rules:
+        for condition in rule.conditions:
+            known = kinds.get(condition.column)
+            if known and condition.kind and known is not condition.kind:
+                raise RuleboundError(
+                    f"The list compares {condition.column!r} with both {known} and {condition.kind} values."
+                )
+            kinds[condition.column] = known or condition.kind
+    return kinds
+
+
+def deciding_rules(rules: DecisionList, table: Table) -> Ints:
+    """`which_rule` on a table that is already loaded."""
+    undecided = np.ones(table.n_rows, dtype=np.bool_)
+    passed_over = np.zeros(table.n_rows, dtype=np.min_scalar_type(len(rules)))
+    for rule in rules.rules:
+        undecided &= ~rule.holds(table)
+        passed_over += undecided
+    return passed_over.astype(np.int64)

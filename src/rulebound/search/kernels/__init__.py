@@ -1,0 +1,1 @@
+"""Compiled loops over bitsets. They take arrays and scalars, and release the GIL."""

@@ -1,0 +1,27 @@
+"""The one intrinsic that counts bits, and the decorators that every kernel uses."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.extending import intrinsic
+
+# Division by zero is not checked for, so that loops stay free of branches and can be vectorised.
+kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+# For a function that only kernels call: it skips the Python wrapper, which is slow to compile.
+inner = numba.njit(nogil=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+@intrinsic
+def _hardware_popcount(_context: Any, _word: Any) -> Any:
+    def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return numba.int64(numba.uint64), generate
+
+
+def _interpreted_popcount(word: Any) -> int:
+    return int(word).bit_count()
+
+
+popcount: Callable[[Any], int] = _interpreted_popcount if numba.config.DISABLE_JIT else _hardware_popcount

@@ -1,0 +1,125 @@
+"""What a search is asked: which conditions it may use, what a list costs, and which lists are allowed."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from rulebound.base.arrays import Bools, Floats, Ints, Words
+
+# A list as the searches see it: each rule is its conditions' positions in the pool, in rising order.
+Candidate = tuple[tuple[int, ...], ...]
+
+CONCENTRATION = 0.5  # Jeffreys' prior on each rule's class shares
+
+
+def pack(rows: Bools) -> Words:
+    """Bit `i % 64` of word `i // 64` is row `i`, along the last axis. Spare bits are zero."""
+    packed = np.packbits(rows, axis=-1, bitorder="little")
+    words = np.zeros((*rows.shape[:-1], -(-rows.shape[-1] // 64)), dtype=np.uint64)
+    words.view(np.uint8)[..., : packed.shape[-1]] = packed
+    return words
+
+
+def unpack(words: Words, n_rows: int) -> Bools:
+    return np.unpackbits(words.view(np.uint8), axis=-1, count=n_rows, bitorder="little").view(np.bool_)
+
+
+def class_probabilities(counts: Floats) -> Floats:
+    """The posterior mean of the class shares, along the last axis."""
+    smoothed = counts + CONCENTRATION
+    return smoothed / smoothed.sum(axis=-1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A list costs `base_cost`, plus each rule's price, plus the misfit of each rule and of the else."""
+
+    mistake_cost: float | None  # None: the misfit is the Dirichlet-multinomial code length, in nats
+    class_scales: Floats  # what a row of each class counts for in the misfit
+    rule_costs: Floats  # at [k], the price of a rule of k conditions, before the conditions' own
+    base_cost: float
+
+    def misfit(self, counts: Floats) -> Floats:
+        """The cost of the labels in groups of rows, from their weighted class counts on the last axis."""
+        scaled = counts * self.class_scales
+        total = scaled.sum(axis=-1)
+        if self.mistake_cost is not None:
+            return self.mistake_cost * (total - scaled.max(axis=-1))
+        mass = CONCENTRATION * scaled.shape[-1]
+        own = (gammaln(scaled + CONCENTRATION) - gammaln(CONCENTRATION)).sum(axis=-1)
+        return gammaln(total + mass) - gammaln(mass) - own
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_rules: int | None
+    max_conditions: int
+    min_rows: int  # rows, whatever their weights, that each rule decides. The else needs one.
+    falling: bool = False  # no rule is riskier than one before it, and neither is the else
+    positive: int = 0  # the class whose `class_probabilities` is the risk, for `falling` and for trends
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Find the cheapest allowed list. `cost` is the definition that both searches answer to."""
+
+    truth: Words  # [condition, word]: the rows that pass, as `pack` writes them
+    condition_costs: Floats  # never negative, and a rule's whole price is not either
+    groups: Ints  # a rule takes at most one condition from a group
+    trends: Ints  # +1: a rule with this condition is at least as risky as all after it; -1: at most; 0: free
+    labels: Ints  # each row's class, rising, so that a class's rows lie together
+    weights: Floats  # each row's frequency, above zero
+    objective: Objective
+    limits: Limits
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.labels)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.objective.class_scales)
+
+    def price(self, rule: tuple[int, ...]) -> float:
+        return float(self.objective.rule_costs[len(rule)] + self.condition_costs[list(rule)].sum())
+
+    def deciding_rules(self, candidate: Candidate) -> Ints:
+        undecided = np.full(self.truth.shape[1], ~np.uint64(0))
+        passed_over = np.zeros(self.n_rows, dtype=np.min_scalar_type(len(candidate)))
+        for rule in candidate:
+            undecided &= ~np.bitwise_and.reduce(self.truth[list(rule)])
+            passed_over += unpack(undecided, self.n_rows)
+        return passed_over.astype(np.int64)
+
+    def cost(self, candidate: Candidate) -> float:
+        """The objective's value, or infinity for a list that breaks a limit."""
+        limits, shape = self.limits, (len(candidate) + 1, self.n_classes)
+        if limits.max_rules is not None and len(candidate) > limits.max_rules:
+            return math.inf
+        for rule in candidate:
+            if not 1 <= len(rule) <= limits.max_conditions or len(set(self.groups[list(rule)])) < len(rule):
+                return math.inf
+        deciding = self.deciding_rules(candidate)
+        rows = np.bincount(deciding, minlength=shape[0])
+        if rows[-1] == 0 or (rows[:-1] < limits.min_rows).any():
+            return math.inf
+        cells = deciding * self.n_classes + self.labels
+        counts = np.bincount(cells, self.weights, minlength=math.prod(shape)).reshape(shape).astype(np.float64)
+        if not self.risks_in_order(candidate, counts):
+            return math.inf
+        prices = sum(self.price(rule) for rule in candidate)
+        return self.objective.base_cost + prices + float(self.objective.misfit(counts).sum())
+
+    def risks_in_order(self, candidate: Candidate, counts: Floats) -> Bools:
+        """Whether `falling` and the trends hold, for counts of shape [..., rule or else, class]."""
+        risks = class_probabilities(counts)[..., self.limits.positive]
+        in_order = np.ones(risks.shape[:-1], dtype=np.bool_)
+        for position, rule in enumerate(candidate):
+            trends, own, later = self.trends[list(rule)], risks[..., position], risks[..., position + 1 :]
+            if self.limits.falling or (trends > 0).any():
+                in_order &= own >= later.max(axis=-1)
+            if (trends < 0).any():
+                in_order &= own <= later.min(axis=-1)
+        return in_order

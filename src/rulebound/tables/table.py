@@ -1,0 +1,105 @@
+"""A table in memory: named columns, each of one kind."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time, timedelta
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulebound.base.arrays import Bools, Ints
+from rulebound.base.errors import RuleboundError, suggest
+
+Value = float | str | bool | date  # a datetime is a date too; it has no zone, and stands for UTC
+MISSING_CODE = -1
+_EPOCH = datetime(1970, 1, 1)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    TEXT = "text"
+    BOOLEAN = "boolean"
+    DATE = "date"  # with or without a time of day
+
+
+def kind_of(value: Value) -> Kind:
+    if isinstance(value, bool):
+        return Kind.BOOLEAN
+    if isinstance(value, str):
+        return Kind.TEXT
+    return Kind.DATE if isinstance(value, date) else Kind.NUMBER
+
+
+def to_stored(value: float | bool | date) -> float:
+    """The float that a column holds for `value`."""
+    if not isinstance(value, date):
+        return float(value)
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+    return float((moment - _EPOCH) // _MICROSECOND)
+
+
+def from_stored(kind: Kind, stored: float) -> float | bool | date:
+    """The inverse of `to_stored`. Midnight comes back as a plain date."""
+    if kind is Kind.DATE:
+        moment = _EPOCH + int(stored) * _MICROSECOND
+        return moment.date() if moment.time() == time() else moment
+    return bool(stored) if kind is Kind.BOOLEAN else float(stored)
+
+
+def spelling_key(text: str) -> str:
+    """What is left of a name, label or category when its letter case and padding are set aside."""
+    return text.strip().casefold()
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column's cells.
+
+    Text is held as int32 positions in `categories`, with `MISSING_CODE` for a blank. The categories are
+    distinct, in no particular order, and some may be unused. Every other kind is held as float64 with NaN
+    for a blank: booleans as 0 and 1, dates as microseconds since 1970, rounded down.
+    """
+
+    name: str
+    kind: Kind
+    values: NDArray[Any]
+    categories: tuple[str, ...] = ()
+    integer: bool = False  # the source held integers, so labels from it are ints
+
+    def missing(self) -> Bools:
+        return self.values == MISSING_CODE if self.kind is Kind.TEXT else np.isnan(self.values)
+
+    def take(self, rows: Ints | Bools) -> "Column":
+        return replace(self, values=self.values[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    columns: dict[str, Column]
+    n_rows: int
+    description: str = ""  # how the source was read, such as "CSV, ';' between cells, cp1252"
+
+    @classmethod
+    def of(cls, columns: Iterable[Column], n_rows: int, description: str = "") -> "Table":
+        return cls({column.name: column for column in columns}, n_rows, description)
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self.columns:
+            raise RuleboundError(f"The table has no column {name!r}. {suggest(name, self.columns)}".strip())
+        return self.columns[name]
+
+    def find(self, name: str) -> Column:
+        """The column that a person means by `name`, who may have typed it in another letter case."""
+        alike = [each for each in self.columns if spelling_key(each) == spelling_key(name)]
+        return self[alike[0] if len(alike) == 1 else name]
+
+    def take(self, rows: Ints | Bools) -> "Table":
+        n_rows = int(np.count_nonzero(rows)) if rows.dtype == np.bool_ else len(rows)
+        return Table.of((column.take(rows) for column in self.columns.values()), n_rows, self.description)
+
+    def without(self, *names: str) -> "Table":
+        kept = (column for name, column in self.columns.items() if name not in names)
+        return Table.of(kept, self.n_rows, self.description)
