@@ -1,6 +1,7 @@
 """One test on one column. This is the only place that says which rows pass it."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
 from enum import StrEnum
@@ -47,7 +48,9 @@ class Condition:
         values = [self._plain(value) for value in self.values]
         kinds = {kind_of(value) for value in values}
         if len(kinds) > 1:
-            raise RuleboundError(f"A condition on {self.column!r} mixes {' and '.join(sorted(kinds))} values.")
+            raise RuleboundError(
+                f"A condition on {self.column!r} mixes {' and '.join(sorted(kinds))} values."
+            )
         ordered = sorted(set(values), key=lambda value: value if isinstance(value, str) else to_stored(value))
         object.__setattr__(self, "values", tuple(ordered))
         object.__setattr__(self, "kind", kinds.pop() if kinds else None)
@@ -58,16 +61,28 @@ class Condition:
             raise RuleboundError(f"`{self.operator}` on {self.column!r} {needs}.")
 
     def _plain(self, value: object) -> Value:
+        if isinstance(value, np.datetime64):
+            value = value.astype("datetime64[us]")  # a finer unit would come out as an integer
         if isinstance(value, np.generic):
             value = value.item()
-        if isinstance(value, datetime):
-            moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
-            return moment.date() if moment.time() == time() else moment
-        if isinstance(value, bool | str | date):
-            return value
-        if isinstance(value, Real) and not math.isnan(value):
-            return float(value) + 0.0  # the sum turns -0.0 into 0.0
+        with suppress(OverflowError, ValueError):  # out of range, or not a time
+            if isinstance(value, datetime):
+                moment = value.astimezone(UTC) if value.tzinfo else value
+                day, clock = moment.date(), moment.time().replace(fold=0)
+                return day if clock == time() else datetime.combine(day, clock)
+            if isinstance(value, bool | str | date):
+                return value
+            if isinstance(value, Real) and not math.isnan(value):
+                return float(value) + 0.0  # the sum turns -0.0 into 0.0
         raise RuleboundError(f"A condition cannot compare {self.column!r} with {value!r}.")
+
+    def __str__(self) -> str:
+        from rulebound.rules.text import format_condition
+
+        return format_condition(self)
+
+    def __repr__(self) -> str:
+        return f"<Condition: {self}>"
 
     def holds(self, column: Column) -> Bools:
         """Which of the column's rows pass."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from textwrap import indent
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,13 @@ def label_array(labels: Sequence[Label]) -> NDArray[Any]:
     return np.array(labels, dtype=None if len(types) == 1 and str not in types else object)
 
 
+def _plain_label(label: object) -> Label:
+    plain = label.item() if isinstance(label, np.generic) else label
+    if not isinstance(plain, Label) or plain != plain:
+        raise RuleboundError(f"A label must be text, a number, True or False, not {label!r}.")
+    return plain
+
+
 @dataclass(frozen=True)
 class Rule:
     """`if` every condition holds `then label`."""
@@ -31,6 +39,16 @@ class Rule:
     def __post_init__(self) -> None:
         if not self.conditions:
             raise RuleboundError("A rule needs at least one condition.")
+        object.__setattr__(self, "conditions", tuple(self.conditions))
+        object.__setattr__(self, "label", _plain_label(self.label))
+
+    def __str__(self) -> str:
+        from rulebound.rules.text import format_rule
+
+        return format_rule(self)
+
+    def __repr__(self) -> str:
+        return f"<Rule: {self}>"
 
     def holds(self, table: Table) -> Bools:
         passes = np.ones(table.n_rows, dtype=np.bool_)
@@ -54,6 +72,23 @@ class DecisionList:
     rules: tuple[Rule, ...]
     default: Label
     origin: Origin | None = field(default=None, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rules", tuple(self.rules))
+        object.__setattr__(self, "default", _plain_label(self.default))
+
+    def __str__(self) -> str:
+        from rulebound.rules.text import format_list
+
+        return format_list(self)
+
+    def __repr__(self) -> str:
+        return f"<DecisionList:\n{indent(str(self), '  ')}>"
+
+    def _repr_html_(self) -> str:
+        from rulebound.rules.html import list_html
+
+        return list_html(self)
 
     def __len__(self) -> int:
         """The number of rules. The final else is not counted."""
