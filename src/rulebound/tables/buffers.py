@@ -1,0 +1,61 @@
+"""Between Arrow and NumPy by way of their buffers. Arrow's own conversions import pandas, which is slow."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rulebound.base.arrays import Bools
+
+
+def _bits(buffer: pa.Buffer, array: pa.Array) -> Bools:
+    bits = np.unpackbits(np.frombuffer(buffer, np.uint8), count=array.offset + len(array), bitorder="little")
+    return bits[array.offset :].view(np.bool_)
+
+
+def _packed(flags: Bools) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))
+
+
+def to_numpy(array: pa.Array | pa.ChunkedArray, dtype: type[np.generic], blank: float = 0) -> NDArray[Any]:
+    """A flat array's values, with `blank` for a null. Its type must be stored as `dtype` is."""
+    if isinstance(array, pa.ChunkedArray):
+        parts = [to_numpy(chunk, dtype, blank) for chunk in array.chunks]
+        return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
+    if len(array) == 0:
+        return np.empty(0, dtype)
+    validity, data = array.buffers()
+    if dtype is np.bool_:
+        values: NDArray[Any] = _bits(data, array)
+    else:
+        values = np.frombuffer(data, dtype, len(array), array.offset * np.dtype(dtype).itemsize)
+    return np.where(_bits(validity, array), values, dtype(blank)) if array.null_count else values
+
+
+def from_numpy(values: NDArray[Any], blank: Bools | None = None) -> pa.Array:
+    """Numbers, booleans or microsecond times as an Arrow array, null where `blank`."""
+    values = np.ascontiguousarray(values)
+    data = _packed(values) if values.dtype == np.bool_ else pa.py_buffer(values.view(np.uint8))
+    validity = None if blank is None else _packed(~blank)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
+
+
+def from_texts(texts: Sequence[str]) -> pa.Array:
+    encoded = [text.encode(errors="replace") for text in texts]
+    offsets = np.zeros(len(encoded) + 1, np.int64)
+    np.cumsum(np.fromiter(map(len, encoded), np.int64, len(encoded)), out=offsets[1:])
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.large_string(), len(encoded), buffers)
+
+
+def encode(texts: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Array]:
+    """Each cell's position among the distinct texts (-1 for a null), and those texts."""
+    encoded = texts.dictionary_encode()
+    chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
+    if not chunks:
+        return np.empty(0, np.int32), from_texts([])
+    # The chunks of one encoding share their dictionary.
+    positions = pa.chunked_array([chunk.indices for chunk in chunks])
+    return to_numpy(positions, np.int32, -1), chunks[-1].dictionary
