@@ -1,0 +1,205 @@
+"""A column as the search sees it: its levels, and the ways to split them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import xlogy
+
+from rulebound.base.arrays import Bools, Floats, Ints
+from rulebound.prior.column_code import ColumnCode, is_flag
+from rulebound.prior.grids import roundest_between
+from rulebound.prior.threshold_code import gap_shares
+from rulebound.rules.condition import NULL_TESTS, Condition, Operator
+from rulebound.tables.levels import Levels, levels_of
+from rulebound.tables.table import Column, Kind, Value, from_stored
+
+ALL_GAPS_UP_TO = 48  # a column with more gaps between its values starts with `_STRATA` of them
+_STRATA = 32
+ALL_SETS_UP_TO = 6  # a column with more categories starts with the promising sets
+_PROMISING_LEVELS = 48
+_RANKED_CLASSES = 8
+MAX_SET_SIZE = 16  # nobody reads a longer one
+
+
+class Split(NamedTuple):
+    """A condition in terms of a feature's levels."""
+
+    operator: Operator
+    levels: tuple[int, ...] = ()  # the listed ones; for a threshold, the last one below it
+
+
+class Feature(ABC):
+    complete: bool  # whether `splits` gives every way to split the column
+
+    def __init__(self, column: Column, levels: Levels, weights: Floats | None) -> None:
+        self.name, self.kind, self.levels = column.name, column.kind, levels
+        masses = np.bincount(levels.codes.astype(np.int64) + 1, weights, minlength=len(levels) + 1)
+        self.has_blanks, self.masses = bool(masses[0]), masses[1:].astype(np.float64)
+        self.code = ColumnCode(self.kind, levels.values, self.masses, self.has_blanks)
+
+    def splits(self, labels: Ints, weights: Floats) -> list[Split]:
+        """The column's candidate conditions."""
+        null_tests = [Split(test) for test in NULL_TESTS] if self.has_blanks and len(self.levels) else []
+        return (self._value_splits(labels, weights) if len(self.levels) > 1 else []) + null_tests
+
+    def passes(self, split: Split) -> Bools:
+        if split.operator in NULL_TESTS:
+            return (self.levels.codes < 0) == (split.operator is Operator.IS_NULL)
+        return self._passes(split)
+
+    def bits(self, splits: Sequence[Split]) -> Floats:
+        tests = [split for split in splits if split.operator not in NULL_TESTS]
+        known = dict(zip(tests, self._bits(tests), strict=True))
+        return np.array([known.get(split, self.code.operator_bits[split.operator]) for split in splits])
+
+    def condition(self, split: Split) -> Condition:
+        return Condition(self.name, split.operator, tuple(self._values(split)) if split.levels else ())
+
+    @abstractmethod
+    def side(self, split: Split) -> int:
+        """+1 if the split passes the high values, -1 if the low ones, and 0 if there is no order."""
+
+    @abstractmethod
+    def opposite(self, split: Split) -> Split:
+        """The split, not a null test, that passes the other levels."""
+
+    @abstractmethod
+    def _value_splits(self, labels: Ints, weights: Floats) -> list[Split]: ...
+
+    @abstractmethod
+    def _passes(self, split: Split) -> Bools: ...
+
+    @abstractmethod
+    def _bits(self, splits: list[Split]) -> Iterable[float]: ...
+
+    @abstractmethod
+    def _values(self, split: Split) -> Iterable[Value]: ...
+
+
+class OrderedFeature(Feature):
+    """Numbers or dates, split by a threshold in the gap after a level."""
+
+    def __init__(self, column: Column, levels: Levels, weights: Floats | None) -> None:
+        super().__init__(column, levels, weights)
+        self.complete = len(levels) - 1 <= ALL_GAPS_UP_TO
+        # `< midnight` means the same for a date and for a moment within a day, and `<=` does not.
+        dates = self.kind is Kind.DATE
+        self._low, self._high = (Operator.BELOW, Operator.AT_LEAST) if dates else (Operator.AT_MOST, Operator.ABOVE)
+        self._thresholds: dict[int, float] = {}
+
+    def threshold(self, gap: int) -> float:
+        if gap not in self._thresholds:
+            self._thresholds[gap] = roundest_between(self.kind, *self.levels.values[gap : gap + 2].tolist())
+        return self._thresholds[gap]
+
+    def roundest_gap(self, first: int, last: int) -> int:
+        """Of the gaps from `first` to `last`, the one with the roundest threshold."""
+        values = self.levels.values
+        point = roundest_between(self.kind, float(values[first]), float(values[last + 1]))
+        return int(np.searchsorted(values, point, side="left" if self.kind is Kind.DATE else "right")) - 1
+
+    def side(self, split: Split) -> int:
+        return (split.operator is self._high) - (split.operator is self._low)
+
+    def opposite(self, split: Split) -> Split:
+        return Split(self._low if split.operator is self._high else self._high, split.levels)
+
+    def _value_splits(self, labels: Ints, weights: Floats) -> list[Split]:
+        gaps = list(range(min(len(self.levels) - 1, ALL_GAPS_UP_TO)))
+        if not self.complete:
+            running = np.cumsum(gap_shares(self.masses))
+            inner = np.searchsorted(running, np.arange(1, _STRATA) / _STRATA).tolist()
+            ends = sorted({*inner, len(running) - 1})
+            gaps = list(map(self.roundest_gap, [0, *(end + 1 for end in ends[:-1])], ends))
+        return [Split(operator, (gap,)) for operator in (self._low, self._high) for gap in gaps]
+
+    def _passes(self, split: Split) -> Bools:
+        codes, (gap,) = self.levels.codes, split.levels
+        if split.operator is self._high:
+            return codes > gap
+        return codes.view(f"u{codes.itemsize}") <= gap  # unsigned, a blank's -1 is above every level
+
+    def _bits(self, splits: list[Split]) -> Iterable[float]:
+        gaps = sorted({split.levels[0] for split in splits})
+        bits = self.code.threshold_bits(self._low, np.array([self.threshold(gap) for gap in gaps]))
+        by_gap = dict(zip(gaps, bits.tolist(), strict=True))  # both sides cost the same
+        return (by_gap[split.levels[0]] for split in splits)
+
+    def _values(self, split: Split) -> Iterable[Value]:
+        return [from_stored(self.kind, self.threshold(split.levels[0]))]
+
+
+class CategoricalFeature(Feature):
+    """Text or yes/no, split by a set of levels."""
+
+    def __init__(self, column: Column, levels: Levels, weights: Floats | None) -> None:
+        super().__init__(column, levels, weights)
+        self.complete = len(levels) <= ALL_SETS_UP_TO
+
+    def shortest_form(self, operator: Operator, listed: Iterable[int]) -> Split | None:
+        """The same split, written with the fewer values. None if it passes every level, or none."""
+        members, n_levels = set(listed), len(self.levels)
+        if not 0 < len(members) < n_levels:
+            return None
+        if 2 * len(members) > n_levels or (2 * len(members) == n_levels and operator is Operator.NOT_IN):
+            operator = Operator.IN if operator is Operator.NOT_IN else Operator.NOT_IN
+            members = set(range(n_levels)) - members
+        return Split(operator, tuple(sorted(members)))
+
+    def side(self, split: Split) -> int:
+        return 0 if self.kind is Kind.TEXT or not split.levels else 2 * split.levels[0] - 1
+
+    def opposite(self, split: Split) -> Split:
+        operator = Operator.IN if split.operator is Operator.NOT_IN else Operator.NOT_IN
+        return self.shortest_form(operator, split.levels) or split
+
+    def _value_splits(self, labels: Ints, weights: Floats) -> list[Split]:
+        n_levels = len(self.levels)
+        if self.complete:
+            sets = [each for size in range(1, n_levels // 2 + 1) for each in combinations(range(n_levels), size)]
+        else:
+            sets = self._promising_sets(labels, weights)
+        forms = {self.shortest_form(operator, each) for each in sets for operator in (Operator.IN, Operator.NOT_IN)}
+        return sorted(form for form in forms if form and len(form.levels) <= MAX_SET_SIZE)
+
+    def _promising_sets(self, labels: Ints, weights: Floats) -> list[tuple[int, ...]]:
+        """The levels that say most about the label, alone and in runs by each class's share."""
+        known, n_classes = self.levels.codes >= 0, int(labels.max()) + 1
+        by_class = np.bincount(labels[known], weights[known], minlength=n_classes)
+        ranked = np.argsort(-by_class, kind="stable")[:_RANKED_CLASSES]
+        codes, shares = self.levels.codes[known], by_class[ranked] / by_class.sum()
+        counts = np.column_stack([np.bincount(codes, weights[known] * (labels[known] == k)) for k in ranked])
+        expected = np.maximum(np.outer(self.masses, shares), np.finfo(np.float64).tiny)
+        surprise = xlogy(counts, counts / expected).sum(axis=1).round(9)
+        levels = np.sort(np.argsort(-surprise, kind="stable")[:_PROMISING_LEVELS])
+        sets: list[tuple[int, ...]] = [(level,) for level in levels.tolist()]
+        for shrunk in ((counts[levels] + 8 * shares) / (self.masses[levels, None] + 8)).T:
+            order = levels[np.argsort(-shrunk.round(12), kind="stable")].tolist()
+            sets += [tuple(order[:size]) for size in range(2, len(order))]
+        return sets
+
+    def _passes(self, split: Split) -> Bools:
+        codes = self.levels.codes
+        listed = codes == split.levels[0]
+        for level in split.levels[1:]:
+            listed |= codes == level
+        return listed if split.operator is Operator.IN else ~listed & (codes >= 0)
+
+    def _bits(self, splits: list[Split]) -> Iterable[float]:
+        members = self.code.known_member_bits
+        for split in splits:
+            yield self.code.set_bits(split.operator, len(split.levels), sum(members[each] for each in split.levels))
+
+    def _values(self, split: Split) -> Iterable[Value]:
+        if self.kind is Kind.TEXT:
+            return [spelling for level in split.levels for spelling in self.levels.spellings[level]]
+        return [from_stored(self.kind, self.levels.values[level]) for level in split.levels]
+
+
+def make_feature(column: Column, weights: Floats | None) -> Feature:
+    levels = levels_of(column)
+    categorical = column.kind is Kind.TEXT or (len(levels) <= 2 and is_flag(column.kind, levels.values))
+    return (CategoricalFeature if categorical else OrderedFeature)(column, levels, weights)
