@@ -1,0 +1,18 @@
+"""Bayes' rule over any finite set of hypotheses, and over the two of a diagnostic test."""
+
+from rulebound.bayes.diagnosis import Diagnosis, break_even_prior, diagnose, post_test
+from rulebound.bayes.noise import Gaussian, GeometricMultiple, LabelFlip, NoiseFree
+from rulebound.bayes.posterior import Posterior, infer
+
+__all__ = [
+    "Diagnosis",
+    "Gaussian",
+    "GeometricMultiple",
+    "LabelFlip",
+    "NoiseFree",
+    "Posterior",
+    "break_even_prior",
+    "diagnose",
+    "infer",
+    "post_test",
+]

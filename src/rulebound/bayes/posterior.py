@@ -1,0 +1,245 @@
+"""P(h | D) = P(D | h) P(h) / P(D), in logs, for any finite set of hypotheses."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from rulebound.base.arrays import Floats
+from rulebound.base.errors import RuleboundError, check_count, warn
+from rulebound.bayes.noise import Gaussian, LabelFlip, Noise, NoiseFree
+from rulebound.rules.decision_list import label_array
+
+Hypothesis = Any  # a function of one instance, or an object whose `predict` takes all of them
+Seed = int | np.random.Generator | None
+
+
+def infer(
+    hypotheses: Iterable[Hypothesis],
+    x: Any,
+    d: Iterable[Any],
+    noise: Any,
+    prior: Iterable[float] | None = None,
+) -> "Posterior":
+    """The posterior over `hypotheses`, after seeing the labels `d` of the instances `x`.
+
+    `noise` is a function `log_likelihood(predicted, observed)` of one observation, or an object with that
+    method. `prior` holds a weight for each hypothesis, which need not add up to 1. The default is uniform.
+    """
+    listed = tuple(hypotheses)
+    if not listed:
+        raise RuleboundError("There are no hypotheses to weigh.")
+    for position, hypothesis in enumerate(listed):
+        if not (callable(hypothesis) or hasattr(hypothesis, "predict")):
+            raise RuleboundError(f"hypotheses[{position}] is {hypothesis!r}, which is not a function.")
+    if isinstance(noise, type) or not callable(getattr(noise, "log_likelihood", noise)):
+        raise RuleboundError(
+            f"noise must be a model such as NoiseFree(), or a log_likelihood(predicted, observed), not {noise!r}."
+        )
+    return Posterior(listed, noise, _normalised(prior, len(listed)), np.zeros(len(listed))).update(x, d)
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """What the data say of each hypothesis. Arrays follow the order of `hypotheses`."""
+
+    hypotheses: tuple[Hypothesis, ...] = field(repr=False)
+    noise: Any
+    prior: Floats
+    log_likelihoods: Floats
+    _instance_depth: int | None = field(default=None, repr=False)  # 0 if an instance is a scalar, 1 if a row
+
+    def update(self, x: Any, d: Iterable[Any]) -> "Posterior":
+        """The posterior after these observations too. This one is left as it is."""
+        instances, observed = _instances(x), _objects(_listed("d", d))
+        if len(instances) != len(observed):
+            raise RuleboundError(f"x has {len(instances):,} instances, but d has {len(observed):,} labels.")
+        if not len(observed):
+            return self
+        _check_labels(self.noise, observed)
+        gained = [
+            _log_likelihood(self.noise, _outputs(each, instances), observed) for each in self.hypotheses
+        ]
+        depth = 1 if hasattr(instances, "columns") else _depth(instances[0])
+        updated = replace(self, log_likelihoods=self.log_likelihoods + gained, _instance_depth=depth)
+        if updated._scores.max() == -math.inf:
+            raise RuleboundError(updated._why_impossible())
+        return updated
+
+    @property
+    def likelihoods(self) -> Floats:
+        """P(D | h). On much data these round to zero, and `log_likelihoods` do not."""
+        return np.exp(self.log_likelihoods)
+
+    @property
+    def probabilities(self) -> Floats:
+        """P(h | D)."""
+        return special.softmax(self._scores)
+
+    @property
+    def log_evidence(self) -> float:
+        return float(special.logsumexp(self._scores)) + math.log(self.prior.max())
+
+    @property
+    def evidence(self) -> float:
+        """P(D), the likelihood averaged over the prior."""
+        return float(np.exp(self.log_evidence))
+
+    @property
+    def map(self) -> Hypothesis:
+        """The most probable hypothesis, and the first of any that tie."""
+        return self.hypotheses[int(self._scores.argmax())]
+
+    @property
+    def maximum_likelihood(self) -> Hypothesis:
+        """The hypothesis under which the data are most likely, whatever its prior."""
+        return self.hypotheses[int(self.log_likelihoods.argmax())]
+
+    def predict_proba(self, x: Any) -> Any:
+        """For each instance, a dict from each possible true label to its probability."""
+        return self._for_one_or_many(x, self._votes)
+
+    def predict(self, x: Any) -> Any:
+        """The Bayes-optimal label: every hypothesis votes with its probability.
+
+        Under `Gaussian` noise it is the posterior mean, which has the least squared error.
+        """
+
+        def decide(votes: dict[Any, float]) -> Any:
+            if isinstance(self.noise, Gaussian):
+                return math.fsum(value * probability for value, probability in votes.items())
+            return max(votes, key=votes.__getitem__)
+
+        return self._for_one_or_many(x, lambda many: _labels([decide(votes) for votes in self._votes(many)]))
+
+    def sample(self, size: int, random_state: Seed = None) -> list[Hypothesis]:
+        """Hypotheses drawn independently from the posterior."""
+        return [self.hypotheses[position] for position in self._draw(check_count("size", size), random_state)]
+
+    def gibbs(self, x: Any, random_state: Seed = None) -> Any:
+        """The Gibbs classifier: each instance is labelled by its own draw from the posterior."""
+
+        def classify(instances: Any) -> NDArray[Any]:
+            drawn = self._draw(len(instances), random_state)
+            labels = np.empty(len(instances), dtype=object)
+            for position in np.unique(drawn):
+                labels[drawn == position] = _outputs(self.hypotheses[position], instances)[drawn == position]
+            return _labels(labels.tolist())
+
+        return self._for_one_or_many(x, classify)
+
+    @property
+    def _scores(self) -> Floats:
+        """ln P(D | h) P(h), less a constant. A uniform prior adds exactly zero, so it cannot break a tie."""
+        with np.errstate(divide="ignore"):
+            return self.log_likelihoods + np.log(self.prior / self.prior.max())
+
+    def _draw(self, size: int, random_state: Seed) -> NDArray[Any]:
+        return np.random.default_rng(random_state).choice(len(self.hypotheses), size, p=self.probabilities)
+
+    def _votes(self, instances: Any) -> list[dict[Any, float]]:
+        votes: list[dict[Any, float]] = [defaultdict(float) for _ in range(len(instances))]
+        for hypothesis, probability in zip(self.hypotheses, self.probabilities.tolist(), strict=True):
+            if probability > 0:
+                for tally, label in zip(votes, _outputs(hypothesis, instances), strict=True):
+                    tally[label] += probability
+        return [dict(tally) for tally in votes]
+
+    def _for_one_or_many(self, x: Any, answer: Callable[[Any], Any]) -> Any:
+        """One answer for what looks like one of the instances seen so far, else an answer for each."""
+        is_one = not hasattr(x, "columns") and _depth(x) <= (self._instance_depth or 0)
+        return answer([x])[0] if is_one else answer(_instances(x))
+
+    def _why_impossible(self) -> str:
+        if self.log_likelihoods.max() > -math.inf:
+            return "No hypothesis allows the data, except those whose prior is zero."
+        if isinstance(self.noise, NoiseFree):
+            return (
+                "The version space is empty: no hypothesis is consistent with the data. "
+                "Add hypotheses, or allow for wrong labels with LabelFlip(rate)."
+            )
+        return f"No hypothesis allows the data: under {self.noise!r}, every likelihood is zero."
+
+
+def _normalised(prior: Iterable[float] | None, count: int) -> Floats:
+    listed = [1.0] * count if prior is None else _listed("prior", prior)
+    try:
+        weights = np.array(listed, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise RuleboundError(f"The prior must hold one number for each hypothesis: {error}.") from error
+    if weights.shape != (count,):
+        raise RuleboundError(f"The prior has {weights.size:,} weights, but there are {count:,} hypotheses.")
+    if not np.isfinite(weights).all():
+        raise RuleboundError("The prior's weights must be finite numbers.")
+    if (weights < 0).any():
+        raise RuleboundError(
+            f"A prior cannot be negative, but prior[{weights.argmin()}] is {weights.min():g}."
+        )
+    if not weights.any():
+        raise RuleboundError("The prior is all zero, so it allows no hypothesis.")
+    weights /= weights.max()  # or their sum could overflow
+    return weights / weights.sum()
+
+
+def _check_labels(noise: Any, observed: NDArray[Any]) -> None:
+    if isinstance(noise, Noise) and (blank := np.flatnonzero(observed != observed)).size:
+        raise RuleboundError(f"d[{blank[0]}] is NaN. Leave out the observations that have no label.")
+    if isinstance(noise, LabelFlip) and (seen := len(set(observed))) > noise.classes:
+        warn(
+            f"d holds {seen} labels, but the noise flips among {noise.classes}. Give LabelFlip classes={seen}."
+        )
+
+
+def _log_likelihood(noise: Any, predicted: NDArray[Any], observed: NDArray[Any]) -> float:
+    if isinstance(noise, Noise):
+        total = float(noise.log_likelihood(predicted, observed).sum())
+    else:
+        each = map(getattr(noise, "log_likelihood", noise), predicted, observed)
+        total = float(np.fromiter(each, dtype=np.float64, count=len(observed)).sum())
+    if math.isnan(total) or total == math.inf:
+        raise RuleboundError(f"The noise model gave a log-likelihood of {total}. It must be finite, or -inf.")
+    return total
+
+
+def _outputs(hypothesis: Hypothesis, instances: Any) -> NDArray[Any]:
+    if not callable(hypothesis):
+        return _objects(np.asarray(hypothesis.predict(instances)).tolist())
+    if hasattr(instances, "columns"):
+        raise RuleboundError(
+            "A function takes one instance at a time, so give x as a list of rows, not a table."
+        )
+    return _objects([hypothesis(instance) for instance in instances])
+
+
+def _instances(x: Any) -> Any:
+    is_table = hasattr(x, "columns") or (isinstance(x, np.ndarray) and x.ndim > 1)
+    return x if is_table else _listed("x", x)
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    if _depth(values) == 0:
+        raise RuleboundError(f"{name} must be a sequence, such as a list, not {values!r}.")
+    return values.tolist() if hasattr(values, "tolist") else list(values)
+
+
+def _depth(value: Any) -> int:
+    """How deeply sequences are nested. Text and dicts are single values."""
+    if isinstance(value, np.ndarray):
+        return value.ndim
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        return 0
+    return 1 + (_depth(value[0]) if isinstance(value, Sequence) and value else 0)
+
+
+def _objects(values: list[Any]) -> NDArray[Any]:
+    """The values unchanged, where `np.array` would unpack tuples and turn numbers among text into text."""
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+def _labels(values: list[Any]) -> NDArray[Any]:
+    return label_array(values) if all(np.isscalar(value) for value in values) else _objects(values)
