@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import gammaln
@@ -93,20 +94,37 @@ class Problem:
             passed_over += unpack(undecided, self.n_rows)
         return passed_over.astype(np.int64)
 
+    def tally(self, candidate: Candidate) -> tuple[Ints, Floats]:
+        """For each rule and the else: its number of rows, and their weight in each class."""
+        shape = (len(candidate) + 1, self.n_classes)
+        if self._unweighted_classes is not None:
+            rows = np.empty(shape, dtype=np.int64)
+            undecided = self._unweighted_classes
+            for position, rule in enumerate(candidate):
+                taken = undecided & np.bitwise_and.reduce(self.truth[list(rule)])
+                rows[position], undecided = np.bitwise_count(taken).sum(axis=1), undecided ^ taken
+            rows[-1] = np.bitwise_count(undecided).sum(axis=1)
+            return rows.sum(axis=1), rows.astype(np.float64)
+        deciding = self.deciding_rules(candidate)
+        counts = np.bincount(deciding * self.n_classes + self.labels, self.weights, minlength=math.prod(shape))
+        return np.bincount(deciding, minlength=shape[0]), counts.reshape(shape).astype(np.float64)
+
+    @cached_property
+    def _unweighted_classes(self) -> Words | None:
+        """Each class's rows, where counting bits gives the weights too."""
+        return pack(self.labels == np.arange(self.n_classes)[:, None]) if (self.weights == 1).all() else None
+
     def cost(self, candidate: Candidate) -> float:
         """The objective's value, or infinity for a list that breaks a limit."""
-        limits, shape = self.limits, (len(candidate) + 1, self.n_classes)
+        limits = self.limits
         if limits.max_rules is not None and len(candidate) > limits.max_rules:
             return math.inf
         for rule in candidate:
             if not 1 <= len(rule) <= limits.max_conditions or len(set(self.groups[list(rule)])) < len(rule):
                 return math.inf
-        deciding = self.deciding_rules(candidate)
-        rows = np.bincount(deciding, minlength=shape[0])
+        rows, counts = self.tally(candidate)
         if rows[-1] == 0 or (rows[:-1] < limits.min_rows).any():
             return math.inf
-        cells = deciding * self.n_classes + self.labels
-        counts = np.bincount(cells, self.weights, minlength=math.prod(shape)).reshape(shape).astype(np.float64)
         if not self.risks_in_order(candidate, counts):
             return math.inf
         prices = sum(self.price(rule) for rule in candidate)

@@ -10,6 +10,10 @@ from numba.extending import intrinsic
 kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 # For a function that only kernels call: it skips the Python wrapper, which is slow to compile.
 inner = numba.njit(nogil=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# The same two for code that allocates nothing. Without reference counts, threads that share an array do not
+# contend for its counter.
+bare_kernel = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
+bare_inner = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 
 @intrinsic
