@@ -22,7 +22,8 @@ def label_array(labels: Sequence[Label]) -> NDArray[Any]:
     return np.array(labels, dtype=None if len(types) == 1 and str not in types else object)
 
 
-def _plain_label(label: object) -> Label:
+def plain_label(label: object) -> Label:
+    """`label` as one of Python's own types."""
     plain = label.item() if isinstance(label, np.generic) else label
     if not isinstance(plain, Label) or plain != plain:
         raise RuleboundError(f"A label must be text, a number, True or False, not {label!r}.")
@@ -40,7 +41,7 @@ class Rule:
         if not self.conditions:
             raise RuleboundError("A rule needs at least one condition.")
         object.__setattr__(self, "conditions", tuple(self.conditions))
-        object.__setattr__(self, "label", _plain_label(self.label))
+        object.__setattr__(self, "label", plain_label(self.label))
 
     def __str__(self) -> str:
         from rulebound.rules.text import format_rule
@@ -75,7 +76,7 @@ class DecisionList:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rules", tuple(self.rules))
-        object.__setattr__(self, "default", _plain_label(self.default))
+        object.__setattr__(self, "default", plain_label(self.default))
 
     def __str__(self) -> str:
         from rulebound.rules.text import format_list
@@ -114,9 +115,28 @@ class DecisionList:
         """Each row's label."""
         return label_array(self.labels)[self.which_rule(table, **reading)]
 
+    @staticmethod
+    def parse(text: str) -> "DecisionList":
+        """Read a list as it prints, or as an SQL CASE expression."""
+        from rulebound.rules.parsing import parse_list
+
+        return parse_list(text)
+
+    def to_sql(self, dialect: str = "duckdb") -> str:
+        """One CASE expression, for duckdb, sqlite, postgres, spark, bigquery, snowflake or tsql."""
+        from rulebound.rules.sql import case_sql
+
+        return case_sql(self, self.labels, dialect)
+
+    def to_python(self) -> str:
+        """The source of `predict(row)`, which needs only the standard library."""
+        from rulebound.rules.python_form import python_source
+
+        return python_source(self)
+
 
 def column_kinds(rules: DecisionList) -> dict[str, Kind | None]:
-    """The columns that a list uses, and the kind that it needs each to be: None if it only tests for blanks."""
+    """The columns that a list uses, and the kind that each must be: None if only tested for blanks."""
     kinds: dict[str, Kind | None] = {}
     for rule in rules.rules:
         for condition in rule.conditions:

@@ -8,7 +8,7 @@ from rulebound.rules.condition import COMPARISONS, NULL_TESTS, Condition, Operat
 from rulebound.rules.decision_list import DecisionList, Label, Origin, Rule
 from rulebound.tables.table import Value
 
-# The words that cannot name a column without quotes. Adding one would break rule files that people have saved.
+# The words that cannot name a column without quotes. Adding one would break saved rule files.
 KEYWORDS = frozenset(
     re.findall(
         r"\w+",
@@ -22,9 +22,9 @@ _SQL_WORDS = frozenset(
         r"\w+",
         """all any array as asc at both by cast check collate column constraint create cross current_date
         current_time current_timestamp current_user date default delete desc distinct do drop except exists
-        fetch for foreign from full grant group having index inner insert intersect into join leading left like
-        limit natural offset on only order outer primary references right select set some table timestamp to
-        trailing union unique update user using values where window with""",
+        fetch for foreign from full grant group having index inner insert intersect into join leading left
+        like limit natural offset on only order outer primary references right select set some table timestamp
+        to trailing union unique update user using values where window with""",
     )
 )
 ORIGIN_MARK = "rulebound origin:"
