@@ -1,20 +1,167 @@
 """What a table looks like, and the signs that a list learned from it would mislead."""
 
+import re
 from collections import Counter
+from typing import Any
 
-from rulebound.base.arrays import Words
+import numpy as np
+from numpy.typing import NDArray
+
+from rulebound.base.arrays import Floats, Ints, Words
 from rulebound.tables.table import Column, Kind, Table
+
+_SAMPLE_ROWS = 1000
+_FEWEST_ROWS = 20  # below this, any pattern may be chance
+_NEARLY_UNIQUE = 0.95
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|key|index|mrn|no|nr|number)\W*$|^id[\W_]|^unnamed)|[a-z]I[dD]$")
+_LEAK_CONFUSION = 0.04  # what one wrong label in a hundred gives, with two classes of one size
+_MANY_REPEATS = 0.05
+_NAMES_SHOWN = 5
 
 
 def describe(table: Table) -> str:
-    counts = Counter(column.kind for column in table.columns.values())
+    """One line on what was read."""
+    columns = table.columns.values()
+    counts = Counter(column.kind for column in columns)
     kinds = ", ".join(f"{counts[kind]:,} {kind}" for kind in Kind if counts[kind])
-    return f"Read {table.n_rows:,} rows and {len(table.columns):,} columns ({kinds})."
+    blanks = sum(int(np.count_nonzero(column.missing())) for column in columns)
+    return (
+        f"Read {_counted(table.n_rows, 'row')} and {_counted(len(columns), 'column')}"
+        + (f" ({kinds})" if kinds else "")
+        + (f", with {_counted(blanks, 'blank cell')}" if blanks else "")
+        + (f": {table.description}." if table.description else ".")
+    )
 
 
-def id_like(column: Column) -> bool:
-    return column.kind is Kind.TEXT and len(column.categories) > max(20, 0.95 * len(column.values))
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def table_warnings(features: Table, target: Column, hashes: Words) -> list[str]:
-    return [f"Column {name!r} looks like an ID." for name, each in features.columns.items() if id_like(each)]
+    """What a person should know before trusting a list. `hashes` has one entry for each row."""
+    ids = [name for name, column in features.columns.items() if id_like(column)]
+    warnings = [_continuous_target(target), _repeated_rows(features, hashes)]
+    if ids:
+        subject = f"Column {ids[0]!r} looks like an ID" if len(ids) == 1 else f"{_listed(ids)} look like IDs"
+        warnings.append(
+            f"{subject}: nearly every row has its own value, which says nothing of new rows. See --ignore."
+        )
+    if leaks := _leaks(features, target):
+        subject = f"Column {leaks[0]!r}" if len(leaks) == 1 else f"Each of {_listed(leaks)}"
+        warnings.append(
+            f"{subject} all but gives {target.name!r} away. If it is not known before the outcome, leave it "
+            "out with --ignore."
+        )
+    return [warning for warning in warnings if warning]
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more
+
+
+def _count_distinct(values: NDArray[Any]) -> int:
+    ordered = np.sort(values)
+    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(values))
+
+
+def id_like(column: Column) -> bool:
+    """Whether the column names rows: text that seldom repeats, or serial numbers."""
+    n_rows = len(column.values)
+    if column.kind not in (Kind.TEXT, Kind.NUMBER) or n_rows < _FEWEST_ROWS:
+        return False
+    first = column.values[:200]
+    if len(set(first.tolist())) < len(first) / 2 or (first % 1 > 0).any():
+        return False
+    present = column.values[~column.missing()]
+    if _count_distinct(present) < _NEARLY_UNIQUE * n_rows:
+        return False
+    if column.kind is Kind.TEXT:
+        return True
+    if not np.isfinite(present).all() or (present != np.floor(present)).any():
+        return False
+    return bool(np.ptp(present) < 1.25 * n_rows or _ID_NAME.search(column.name))
+
+
+def _continuous_target(target: Column) -> str | None:
+    if target.kind not in (Kind.NUMBER, Kind.DATE):
+        return None
+    present = target.values[~target.missing()]
+    distinct = _count_distinct(present)
+    if distinct <= (20 if (present == np.floor(present)).all() else 5):
+        return None
+    return (
+        f"The target {target.name!r} looks continuous: each of its {distinct:,} values is taken for a class "
+        "of its own. Cut it into a few classes first."
+    )
+
+
+def _leaks(features: Table, target: Column) -> list[str]:
+    """The columns in which rows with like values nearly always share their class."""
+    labelled = np.flatnonzero(~target.missing())
+    shuffled = labelled[np.random.default_rng(0).permutation(len(labelled))]
+    _, labels, sizes = np.unique(target.values[shuffled], return_inverse=True, return_counts=True)
+    if len(labels) < _FEWEST_ROWS or len(labels) - sizes.max() < 5 or 4 * len(sizes) > len(labels):
+        return []
+    # The sample holds as many rows outside the commonest class as it can, up to a half.
+    common = labels == sizes.argmax()
+    halves = [np.flatnonzero(side)[: _SAMPLE_ROWS // 2] for side in (common, ~common)]
+    sample = np.random.default_rng(0).permutation(np.concatenate(halves))
+    return [
+        name
+        for name, column in features.columns.items()
+        if _confusion(column, shuffled[sample], labels[sample]) < 4 * _LEAK_CONFUSION
+        and _confusion(column, shuffled, labels) <= _LEAK_CONFUSION
+    ]
+
+
+def _confusion(column: Column, rows: Ints, labels: Ints) -> float:
+    """How often neighbours in the column's order differ in class, as a share of what chance would give."""
+    values = column.values[rows]
+    order = np.argsort(values, kind="stable")
+    values, labels = values[order], labels[order]
+    differ = labels[1:] != labels[:-1]
+    shares = np.bincount(labels) / len(labels)
+    chance = 1 - shares @ shares
+    tied = (values[1:] == values[:-1]) | np.isnan(values[:-1])
+    # Rows that have a value to themselves show nothing, and they may be all of a rare class.
+    paired = np.bincount(labels[1:][tied], minlength=len(shares)) / len(labels)
+    if (paired >= shares / 2)[shares >= np.sort(shares)[-2]].all():
+        return float(differ[tied].mean() / chance)
+    if column.kind is Kind.TEXT:
+        return 1.0
+    return float((np.count_nonzero(differ) - (len(shares) - 1)) / len(differ) / chance)
+
+
+def _repeated_rows(features: Table, hashes: Words) -> str | None:
+    repeats = len(hashes) - _count_distinct(hashes)
+    if repeats < max(5, _MANY_REPEATS * len(hashes)) or not _are_copies(features, hashes):
+        return None
+    return (
+        f"{repeats:,} of the {len(hashes):,} rows are duplicates. The guarantee assumes independent "
+        "rows, so if these are copies it claims too much: remove them."
+    )
+
+
+def _are_copies(features: Table, hashes: Words) -> bool:
+    """Among a few discrete columns the likely rows repeat by nature. Copies are of unlikely rows too."""
+    _, rows, counts = np.unique(hashes, return_index=True, return_counts=True)
+    if len(counts) >= _FEWEST_ROWS and np.gcd.reduce(counts) > 1:  # the whole table, several times over
+        return True
+    rows, repeated = rows[:_SAMPLE_ROWS], counts[:_SAMPLE_ROWS] > 1  # in order of hash, so a fair sample
+    expected = np.minimum(len(hashes) * np.exp(_log_chance(features, rows)), 1)
+    unlikely = np.argsort(expected, kind="stable")[: len(rows) // 4 + 1]
+    # Columns that depend on each other repeat far more than `expected`, so where any row is within reach
+    # of chance, only the repeating of nearly all the unlikely ones is telling.
+    telling = 0.8 if expected.max() > 0.01 else max(0.7 * repeated.mean(), _MANY_REPEATS / 2)
+    return bool(repeated[unlikely].mean() >= max(telling, 10 * expected[unlikely].mean()))
+
+
+def _log_chance(features: Table, rows: Ints) -> Floats:
+    """The log of each row's probability, were the columns independent."""
+    total = np.zeros(len(rows))
+    for column in features.columns.values():
+        _, codes, counts = np.unique(column.values[rows], return_inverse=True, return_counts=True)
+        # A value seen once in the sample may be one of a kind.
+        total += np.log((counts - 0.999) / len(rows))[codes]
+    return total

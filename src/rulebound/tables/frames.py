@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from rulebound.base.errors import RuleboundError
 from rulebound.tables.arrays import UnusableColumn, from_arrow_array, from_numpy_array, spread
+from rulebound.tables.cells import Cells
 from rulebound.tables.table import Column, Table
 
 _ACCEPTED = "a path, a pandas, Polars or Arrow table, a dict of columns, or a 2-D array"
@@ -17,12 +18,14 @@ _ACCEPTED = "a path, a pandas, Polars or Arrow table, a dict of columns, or a 2-
 
 @dataclass(frozen=True)
 class Frame:
-    """Typed columns, each converted only when it is asked for."""
+    """A source's columns, each converted only when it is asked for."""
 
     names: Sequence[str]
     n_rows: int
-    column: Callable[[int], Column]
+    column: Callable[[int], Column | Cells]  # cells, where the format does not say what they hold
     description: str = ""
+    separator: str = ""  # of a CSV file, where it hints at the decimal mark
+    whole: Callable[[], pa.Table] | None = None  # a typed file with nothing converted or left out
 
 
 def is_from(value: object, library: str, *types: str) -> bool:

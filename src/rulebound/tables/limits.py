@@ -5,7 +5,8 @@ from rulebound.base.errors import RuleboundError
 MAX_COLUMNS = 20_000
 MAX_CLASSES = 100
 MAX_CATEGORIES = 5_000_000  # distinct texts in one column
-MAX_CELL_LENGTH = 131_072  # characters
+MAX_CELL_LENGTH = 131_072  # characters in a file's cell
+MAX_LINE_LENGTH = 10_000_000
 MAX_WORKBOOK_BYTES = 500_000_000  # unpacked
 MAX_SHEET_CELLS = 30_000_000  # from A1 to the last row and column in use, since the reader holds them all
 # A gzip file may unpack to the larger of these.

@@ -1,0 +1,64 @@
+"""A column of a file before it has a kind: its cells as text."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from rulebound.base.arrays import Bools
+from rulebound.base.errors import RuleboundError, warn
+from rulebound.tables.buffers import from_numpy, from_texts, to_numpy
+from rulebound.tables.table import Column
+
+
+def matches(texts: pa.Array, pattern: str) -> Bools:
+    return to_numpy(pc.match_substring_regex(texts, pattern), np.bool_)
+
+
+def quoted(text: str) -> str:
+    """A cell for a message, cut short if it is long."""
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The cells are `texts[codes]`, with -1 for a blank, so that each text is examined only once."""
+
+    name: str
+    codes: NDArray[Any]
+    texts: pa.Array
+    place: Callable[[int], str]  # where a row is, such as "line 7"
+    stored_as_numbers: Callable[[], bool] = lambda: False  # so a point in them is a decimal point
+    warn: Callable[[str], None] = warn
+
+    @classmethod
+    def of(cls, column: Column, warn: Callable[[str], None] = warn) -> "Cells":
+        """A column of text as a file would hold it."""
+        texts = from_texts([text.strip() for text in column.categories])
+        unused = np.bincount(column.values + 1, minlength=len(texts) + 1)[1:] == 0
+        return cls(column.name, column.values, texts, lambda row: f"row {row + 1}", warn=warn).without(unused)
+
+    def without(self, blank: Bools) -> "Cells":
+        """These cells, with the texts marked `blank` made blank."""
+        if not blank.any():
+            return self
+        positions = np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1).astype(np.int32)
+        return replace(self, codes=positions[self.codes], texts=self.texts.filter(from_numpy(~blank)))
+
+    def share(self, marked: Bools) -> float:
+        """The share of the cells, blanks aside, whose text is `marked`."""
+        if not marked.any():
+            return 0.0
+        return np.count_nonzero(np.append(marked, False)[self.codes]) / np.count_nonzero(self.codes >= 0)
+
+    def first(self, marked: Bools) -> str:
+        """The first cell whose text is `marked`, and where it is."""
+        row = int(np.append(marked, False)[self.codes].argmax())
+        return f"{quoted(self.texts[int(self.codes[row])].as_py())} ({self.place(row)})"
+
+    def refusal(self, problem: str) -> RuleboundError:
+        return RuleboundError(f"Column {self.name!r} {problem}")

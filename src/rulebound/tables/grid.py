@@ -1,0 +1,130 @@
+"""A file's cells as text, and finding the table among its titles and empty rows."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rulebound.base.arrays import Bools, Ints
+from rulebound.base.errors import warn
+from rulebound.tables.buffers import encode, from_numpy, to_numpy
+from rulebound.tables.cells import Cells, quoted
+from rulebound.tables.frames import Frame
+from rulebound.tables.limits import MAX_CELL_LENGTH, check_limit
+
+HEAD_ROWS = 100  # the layout is judged from this many rows
+_NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*")
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The header, and under it one Arrow array of text for each column."""
+
+    header: Sequence[str]
+    columns: Sequence[pa.Array | pa.ChunkedArray]
+    place: Callable[[int], str]  # where a row is, such as "line 7"
+    description: str
+    separator: str = ""
+    stored_as_numbers: Callable[[int], bool] = lambda _: False  # by column
+
+
+def is_empty(row: Sequence[str]) -> bool:
+    return not any(map(str.strip, row))
+
+
+def commonest_width(rows: Sequence[Sequence[str]]) -> int:
+    return Counter(map(len, rows)).most_common(1)[0][0]
+
+
+def find_header(rows: Sequence[Sequence[str]]) -> int:
+    """The header's position among a file's first rows, none of them empty. What is above it is a title."""
+    filled = [[cell.strip() for cell in row if cell.strip()] for row in rows]
+    has_numbers = [any(map(_NUMBER.fullmatch, cells)) for cells in filled]
+    full, width = max(map(len, filled)), commonest_width(rows)
+    for position, cells in enumerate(filled):
+        if len(cells) == full or (len(rows[position]) >= width and 2 * len(cells) > full):
+            break
+    above = filled[:position]
+    if all(len(cells) == 1 for cells in above) and full > 2:
+        return position
+    # Less plain cases may be a header that lacks names, so the row below must look more like one.
+    sparse = all(2 * len(cells) <= full for cells in above) and (full > 2 or bool(rows[0][0].strip()))
+    return position if not has_numbers[position] and (sparse or any(has_numbers[position:])) else 0
+
+
+def warn_of_title(title: Sequence[str], header_place: str) -> None:
+    text = quoted(" ".join(filter(None, map(str.strip, title))))
+    warn(f"The header is on {header_place}, and {text} above it is left out. To change that, give --skip.")
+
+
+def tidy(grid: Grid) -> Frame:
+    """The grid without its empty rows, and without the empty columns that have no name."""
+    kept = [i for i, name in enumerate(grid.header) if name.strip() or not _blank(grid.columns[i]).all()]
+    names = _names(grid, kept)
+    n_rows = len(grid.columns[0]) if grid.columns else 0
+    empty = _empty_rows([grid.columns[index] for index in kept], n_rows)
+    rows = np.delete(np.arange(n_rows), empty) if len(empty) else None
+    if rows is not None and len(rows) and (inside := empty[empty < rows[-1]]).size:
+        count = "1 empty row is" if len(inside) == 1 else f"{len(inside):,} empty rows are"
+        warn(f"{count} left out, from {grid.place(int(inside[0]))}.")
+
+    def cells(position: int) -> Cells:
+        index = kept[position]
+        column = grid.columns[index]
+        codes, texts = encode(column if rows is None else column.take(from_numpy(rows)))
+        found = Cells(
+            names[position],
+            codes,
+            pc.utf8_trim_whitespace(texts),
+            lambda row: grid.place(row if rows is None else int(rows[row])),
+            lambda: grid.stored_as_numbers(index),
+        )
+        return _within_limits(found)
+
+    return Frame(names, n_rows - len(empty), cells, grid.description, grid.separator)
+
+
+def _within_limits(cells: Cells) -> Cells:
+    if cells.texts.nbytes > MAX_CELL_LENGTH:
+        lengths = to_numpy(pc.utf8_length(cells.texts).cast(pa.int64()), np.int64)
+        if (long := lengths > MAX_CELL_LENGTH).any():
+            where = f"In column {cells.name!r}, the cell {cells.first(long)}"
+            check_limit(where, int(lengths[long][0]), MAX_CELL_LENGTH, "characters")
+    return cells
+
+
+def _names(grid: Grid, kept: list[int]) -> list[str]:
+    names = [grid.header[index].strip() for index in kept]
+    check_limit("A column's name", max(map(len, names), default=0), MAX_CELL_LENGTH, "characters")
+    numbers = [name for name in names if _NUMBER.fullmatch(name)]
+    counting = all(map(str.isdecimal, numbers)) and sorted(set(numbers), key=float) == numbers
+    if 2 * len(numbers) > len(names) and not counting:
+        warn(
+            f"The header looks like a row of data: {quoted(', '.join(names))}. The first line must name the "
+            "columns. If the names are further down, give --skip."
+        )
+    for position, index in enumerate(kept):
+        if not names[position]:
+            names[position] = f"column {index + 1}"
+            warn(f"Column {index + 1} has no name, so it is called {names[position]!r}.")
+    return names
+
+
+def _blank(texts: pa.Array | pa.ChunkedArray) -> Bools:
+    lengths = pc.utf8_length(pc.utf8_trim_whitespace(texts))
+    return to_numpy(lengths.cast(pa.int64()), np.int64) == 0
+
+
+def _empty_rows(columns: Sequence[pa.Array | pa.ChunkedArray], n_rows: int) -> Ints:
+    rows = np.arange(n_rows)
+    if len(columns) == 1:  # here an empty row among the others is a blank cell
+        filled = np.flatnonzero(~_blank(columns[0]))
+        return rows[filled[-1] + 1 :] if len(filled) else rows
+    for column in columns:
+        if len(rows):
+            rows = rows[_blank(column if len(rows) == n_rows else column.take(from_numpy(rows)))]
+    return rows

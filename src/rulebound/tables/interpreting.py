@@ -1,0 +1,234 @@
+"""Deciding what a column of text cells holds, and refusing to guess where it could be read two ways."""
+
+from collections.abc import Callable, Collection, Iterator
+from functools import cached_property
+
+import numpy as np
+import pyarrow.compute as pc
+
+from rulebound.base.arrays import Bools, Floats
+from rulebound.tables import dates
+from rulebound.tables.arrays import EXACT_INTEGERS, spread, text_column
+from rulebound.tables.blanks import blank_among_values, blanks_among_text
+from rulebound.tables.cells import Cells, matches
+from rulebound.tables.kinds import PLURALS
+from rulebound.tables.numerals import Numerals
+from rulebound.tables.options import ReadOptions
+from rulebound.tables.table import Column, Kind
+
+_NEARLY_ALL = 0.8  # with this share of numbers or dates, the other cells are taken for slips
+_FEW = 10  # distinct values: so few numbers make a scale such as 1, 2, 3, more
+
+
+class Interpreter:
+    """Types the columns of one table. Where a column is ambiguous, the others may show the table's habit."""
+
+    def __init__(
+        self, reading: ReadOptions, all_cells: Callable[[], Iterator[Cells]], separator: str
+    ) -> None:
+        self._reading = reading
+        self._all_cells = all_cells
+        self._separator = separator
+        self.notes: dict[str, None] = {}  # what was assumed, in order and without repeats
+
+    def column(self, cells: Cells, kind: Kind | None = None, known: Collection[str] = ()) -> Column:
+        """The cells as `kind`, or as what they look like. Booleans and numbers may stand for each other."""
+        if kind is not Kind.TEXT:
+            blank = blank_among_values(cells, self._reading.missing)
+            filled = cells.without(blank)
+            if len(filled.texts) == 0 and kind is not None:
+                return Column(cells.name, kind, np.full(len(cells.codes), np.nan))
+            typed = self._typed(filled, kind) if len(filled.texts) else None
+            if typed is not None:
+                self._note_blanks(cells.texts[int(index)].as_py() for index in np.flatnonzero(blank))
+                return spread(typed, filled.codes)
+        texts = cells.texts.to_pylist()
+        blanks = blanks_among_text(texts, self._reading.missing, known)
+        self._note_blanks(sorted(blanks.intersection(texts)))
+        return text_column(cells.name, cells.codes, [None if text in blanks else text for text in texts])
+
+    def _note_blanks(self, spellings: Iterator[str] | list[str]) -> None:
+        self.notes.update((f"{text!r} as blank", None) for text in spellings if text)
+
+    def _typed(self, cells: Cells, kind: Kind | None) -> Column | None:
+        """One value for each text, or None if the column is text."""
+        if kind is Kind.DATE or (kind is None and self.follows_date_format(cells)):
+            return self._dates(cells, required=True)
+        if (booleans := _booleans(cells)) is not None:
+            return booleans
+        if kind is None and not matches(cells.texts, r"\d").any():
+            return None
+        numerals = Numerals.of(cells.texts)
+        if kind is None and _are_codes(cells, numerals):
+            return None
+        if numerals.marks:
+            return self._numbers(cells, numerals, kind)
+        fits = max(numerals.fits.values(), key=cells.share)
+        if kind is not None:
+            truths = matches(cells.texts, "(?i)^(true|false)$")
+            strays = ~(fits | truths) if not (fits | truths).all() else truths
+            raise _not_of_kind(cells, kind, strays)
+        _check_stray_text(cells, numerals, fits)
+        return self._dates(cells, required=False)
+
+    def _numbers(self, cells: Cells, numerals: Numerals, kind: Kind | None) -> Column | None:
+        marked = numerals.marked()
+        mark = numerals.marks[0]
+        if len(numerals.marks) == 2 and marked.any():
+            mark = self._settle_mark(cells, marked, quiet=kind is not None)
+        values = numerals.values(mark)
+        large = np.abs(values) >= EXACT_INTEGERS
+        if kind is None and numerals.whole and large.any():
+            return None  # account numbers, which a float would round
+        if mark == ",":
+            self.notes["decimal commas"] = None
+        if numerals.unit:
+            self.notes[f"{numerals.unit} signs left off"] = None
+        integer = numerals.whole or not matches(numerals.bare, f"(?i)[{mark}en]").any()
+        return Column(cells.name, Kind.NUMBER, values, integer=integer and not large.any())
+
+    def _settle_mark(self, cells: Cells, marked: Bools, quiet: bool) -> str:
+        """The decimal mark of a column such as 24.935, which may mean 24935."""
+        if cells.stored_as_numbers():
+            return "."
+        if mark := self._reading.decimal or self._usual_mark:
+            return mark
+        remedy = "Say which mark is the decimal one with --decimal . or --decimal ,"
+        if self._separator == ";" or matches(cells.texts, ",").any():
+            raise cells.refusal(
+                f"has {cells.first(marked)}, which may be a decimal or in thousands. {remedy}"
+            )
+        if not quiet:
+            cells.warn(
+                f"Column {cells.name!r} has {cells.first(marked)}, which is read as a decimal. "
+                "If its point groups thousands, give --decimal ,"
+            )
+        return "."
+
+    def _filled_columns(self) -> Iterator[Cells]:
+        for cells in self._all_cells():
+            filled = cells.without(blank_among_values(cells, self._reading.missing))
+            if len(filled.texts) and cells.name not in self._reading.categorical:
+                yield filled
+
+    @cached_property
+    def _usual_mark(self) -> str | None:
+        columns = (cells for cells in self._filled_columns() if not cells.stored_as_numbers())
+        shown = {"".join(Numerals.of(cells.texts).marks) for cells in columns} & {".", ","}
+        return shown.pop() if len(shown) == 1 else None
+
+    @cached_property
+    def _usual_order(self) -> dates.Order | None:
+        shown = set()
+        for cells in self._filled_columns():
+            if matches(cells.texts, dates.NEEDS_ORDER).all():
+                fitting = [o for o in dates.ORDERS if not np.isnan(dates.read_dates(cells.texts, o)).any()]
+                shown.update(fitting if len(fitting) == 1 else ())
+        return shown.pop() if len(shown) == 1 else None
+
+    def follows_date_format(self, cells: Cells) -> bool:
+        pattern = self._reading.date_format
+        if pattern is None or not any(
+            dates.by_pattern(text, pattern) for text in cells.texts[:20].to_pylist()
+        ):
+            return False
+        fits = np.array([dates.by_pattern(text, pattern) is not None for text in cells.texts.to_pylist()])
+        return cells.share(fits) >= _NEARLY_ALL
+
+    def _dates(self, cells: Cells, required: bool) -> Column | None:
+        shaped = matches(cells.texts, dates.DATE_SHAPE)
+        if not required and cells.share(shaped) <= 0.5:
+            return None
+        readings = self._date_readings(cells)
+        best = min(readings.values(), key=lambda values: np.count_nonzero(np.isnan(values)))
+        if (strays := np.isnan(best)).any():
+            if required:
+                raise _not_of_kind(cells, Kind.DATE, strays)
+            _check_stray_dates(cells, strays, shaped)
+            return None
+        fitting = {order: values for order, values in readings.items() if not np.isnan(values).any()}
+        if len(fitting) == 2 and (differ := fitting["day"] != fitting["month"]).any():
+            if self._usual_order is None:
+                raise cells.refusal(
+                    f"has the date {cells.first(differ)}, where either the day or the month may come first. "
+                    "Say which with --date-format %d/%m/%Y or --date-format %m/%d/%Y."
+                )
+            fitting = {self._usual_order: fitting[self._usual_order]}
+        if len(readings) == 2 and len(fitting) == 1:
+            self.notes[f"dates with the {next(iter(fitting))} first"] = None
+        if self._reading.date_format is None and (short := ~matches(cells.texts, dates.FULL_YEAR)).any():
+            cells.warn(
+                f"Column {cells.name!r} has two-digit years, as in {cells.first(short)}. They are read as "
+                f"{dates.FIRST_SHORT_YEAR} to {dates.FIRST_SHORT_YEAR + 99}. If the year does not come last, "
+                "give --date-format."
+            )
+        return Column(cells.name, Kind.DATE, next(iter(fitting.values())))
+
+    def _date_readings(self, cells: Cells) -> dict[dates.Order, Floats]:
+        pattern = self._reading.date_format
+        orders: tuple[dates.Order, ...] = dates.ORDERS
+        if (stated := dates.order_of(pattern)) or not matches(cells.texts, dates.NEEDS_ORDER).any():
+            orders = (stated or "day",)
+        return {order: dates.read_dates(cells.texts, order, pattern) for order in orders}
+
+
+def _booleans(cells: Cells) -> Column | None:
+    if cells.texts[0].as_py().lower() not in ("true", "false"):
+        return None
+    words = pc.utf8_lower(cells.texts).to_pylist()
+    if not set(words) <= {"true", "false"}:
+        return None
+    return Column(cells.name, Kind.BOOLEAN, np.array([word == "true" for word in words], np.float64))
+
+
+def _are_codes(cells: Cells, numerals: Numerals) -> bool:
+    """Whether reading these as numbers would lose something, as with 007 or the plate position 1E5."""
+    if (padded := matches(cells.texts, r"^[+-]?0\d+([.,]\d+)?$")).any():
+        return bool(cells.share(numerals.fits["."] | numerals.fits[","] | padded) > 0.5)
+    if numerals.whole or not numerals.marks or not matches(cells.texts, r"^\d+(E\d+)?$").all():
+        return False
+    cells.warn(
+        f"Column {cells.name!r} is read as text, since {cells.first(matches(cells.texts, 'E'))} looks like "
+        "a code. If it is a number, write its exponent with a sign, as in 1E+5."
+    )
+    return True
+
+
+def _remedy(cells: Cells) -> str:
+    return f"If that stands for a blank, give it to --missing. For text, give --categorical {cells.name!r}."
+
+
+def _not_of_kind(cells: Cells, kind: Kind, strays: Bools) -> ValueError:
+    remedy = "If that stands for a blank, give it to --missing."
+    if kind is Kind.DATE:
+        remedy += " If it is a date, give its pattern to --date-format."
+    return cells.refusal(f"must hold {PLURALS[kind]}, but it has {cells.first(strays)}. {remedy}")
+
+
+def _check_stray_text(cells: Cells, numerals: Numerals, fits: Bools) -> None:
+    if (numerals.fits["."] | numerals.fits[","]).all():
+        point, comma = cells.first(~numerals.fits[","]), cells.first(~numerals.fits["."])
+        raise cells.refusal(
+            f"mixes decimal marks: {point} and {comma}. Correct the file, since --decimal sets only one, "
+            f"or give --categorical {cells.name!r}."
+        )
+    share = cells.share(fits)
+    is_scale = np.count_nonzero(fits) <= _FEW
+    if share <= 0.5 or (is_scale and share < _NEARLY_ALL and (1 - share) * len(cells.codes) > _FEW):
+        return
+    problem = f"holds mostly numbers, but also {cells.first(~fits)}"
+    # Many different strays make a column of codes, such as diagnoses or ticket numbers.
+    if share >= _NEARLY_ALL and not is_scale and np.count_nonzero(~fits) <= _FEW:
+        raise cells.refusal(f"{problem}. {_remedy(cells)}")
+    cells.warn(f"Column {cells.name!r} {problem}, so it is read as text. {_remedy(cells)}")
+
+
+def _check_stray_dates(cells: Cells, strays: Bools, shaped: Bools) -> None:
+    # Three pairs of digits that are no date are a code, such as a bank's sort code.
+    meant_as_dates = ~strays | (shaped & matches(cells.texts, dates.FULL_YEAR))
+    problem = f"holds mostly dates, but also {cells.first(strays)}"
+    remedy = f"If it is a date, give its pattern to --date-format. {_remedy(cells)}"
+    if (share := cells.share(meant_as_dates)) >= _NEARLY_ALL:
+        raise cells.refusal(f"{problem}. {remedy}")
+    if share > 0.5:
+        cells.warn(f"Column {cells.name!r} {problem}, so it is read as text. {remedy}")

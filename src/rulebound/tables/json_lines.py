@@ -1,0 +1,97 @@
+"""JSON Lines: one object for each row. Its values go on as text, to be typed like any file's cells."""
+
+import io
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from rulebound.base.errors import RuleboundError
+from rulebound.tables.arrays import UnusableColumn
+from rulebound.tables.buffers import from_texts
+from rulebound.tables.cells import Cells
+from rulebound.tables.frames import Frame
+from rulebound.tables.grid import Grid, tidy
+from rulebound.tables.limits import MAX_COLUMNS, check_limit
+from rulebound.tables.table import Column
+
+_BATCH_ROWS = 10_000
+_WORDS = {None: "", True: "true", False: "false"}
+
+
+class _Number(str):
+    """A JSON number, as it was written."""
+
+
+def read_json_lines(data: bytes, skip: int | None, notes: list[str]) -> Frame:
+    chunks: dict[str, list[pa.Array]] = {}
+    types: dict[str, set[type]] = {}
+    lines: list[int] = []
+    records = _records(data, skip or 0)
+    while batch := list(islice(records, _BATCH_ROWS)):
+        for name in dict.fromkeys(name for _, record in batch for name in record):
+            if name not in chunks:
+                check_limit("The table", len(chunks) + 1, MAX_COLUMNS, "or more columns")
+                chunks[name], types[name] = [pa.nulls(len(lines), pa.large_string())], set()
+        for name, column in chunks.items():
+            values = [record.get(name) for _, record in batch]
+            types[name].update(map(type, values))
+            column.append(from_texts([_text(value) for value in values]))
+        lines.extend(line for line, _ in batch)
+    names = list(chunks)
+    frame = tidy(
+        Grid(
+            names,
+            [pa.chunked_array(column) for column in chunks.values()],
+            lambda row: f"line {lines[row]}",
+            ", ".join(["JSON Lines", *notes]),
+            stored_as_numbers=lambda index: _Number in types[names[index]],
+        )
+    )
+    nested = {name.strip() for name in names if types[name] & {list, dict}}
+
+    def flat_column(index: int) -> Column | Cells:
+        if frame.names[index] in nested:
+            raise UnusableColumn(frame.names[index], "lists or objects")
+        return frame.column(index)
+
+    return replace(frame, column=flat_column)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    return "nested" if isinstance(value, list | dict) else _WORDS[value]
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        raise ValueError("a name is repeated")
+    return record
+
+
+def _records(data: bytes, skip: int) -> Iterator[tuple[int, dict[str, Any]]]:
+    decoder = json.JSONDecoder(
+        parse_float=_Number, parse_int=_Number, parse_constant=_Number, object_pairs_hook=_object
+    )
+    for line, text in islice(enumerate(io.BytesIO(data), 1), skip, None):
+        if text.isspace():
+            continue
+        try:
+            record = decoder.decode(text.decode())
+        except (ValueError, RecursionError) as error:
+            reason = (
+                "it is nested too deeply"
+                if isinstance(error, RecursionError)
+                else getattr(error, "msg", error)
+            )
+            raise RuleboundError(
+                f"Line {line} is not one JSON object, as JSON Lines needs: {reason}."
+            ) from None
+        if not isinstance(record, dict):
+            raise RuleboundError(f"Line {line} is not one JSON object, as JSON Lines needs.")
+        yield line, record

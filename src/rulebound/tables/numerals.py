@@ -1,0 +1,72 @@
+"""Numbers as people write them: either decimal mark, grouped thousands, a currency or percent sign."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rulebound.base.arrays import Bools, Floats
+from rulebound.tables.buffers import to_numpy
+from rulebound.tables.cells import matches
+
+_SPACES = " '\u2019\u00a0\u2009\u202f"  # all of them group thousands
+_UNITS = "$\u20ac\u00a3\u00a5\u20b9%"
+_MINUS = "\u2212"
+_DECORATED = f"[{_UNITS}{_MINUS}(]"
+
+
+def _pattern(mark: str, group: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}([{group}{_SPACES}]\d{{3}})+"
+    lakhs = r"|[1-9]\d?(,\d\d)+,\d{3}" if group == "," else ""
+    digits = rf"(\d+|{grouped}{lakhs})([{mark}]\d*)?|[{mark}]\d+"
+    return rf"^[+-]?(({digits})([eE][+-]?\d+)?|(?i:inf|infinity))$"
+
+
+_PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+@dataclass(frozen=True, eq=False)
+class Numerals:
+    """Distinct texts, read as far as is possible without knowing the decimal mark."""
+
+    bare: pa.Array  # without units
+    fits: dict[str, Bools]  # by decimal mark, which texts are numbers
+    whole: bool  # every text is only digits and a sign
+    unit: str = ""
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> "Numerals":
+        whole = matches(texts, r"^[+-]?\d+$")
+        if whole.all():
+            return cls(texts, {".": whole, ",": whole}, True)
+        bare, unit = _undecorated(texts) if matches(texts, _DECORATED).any() else (texts, "")
+        return cls(bare, {mark: matches(bare, pattern) for mark, pattern in _PATTERNS.items()}, False, unit)
+
+    @property
+    def marks(self) -> list[str]:
+        """The decimal marks with which every text is a number."""
+        return [mark for mark, fits in self.fits.items() if fits.all()]
+
+    def marked(self) -> Bools:
+        """The texts that hold a point or a comma."""
+        return np.zeros(len(self.bare), np.bool_) if self.whole else matches(self.bare, "[.,]")
+
+    def values(self, mark: str) -> Floats:
+        texts, group = self.bare, "," if mark == "." else "."
+        if not self.whole and matches(texts, f"[{group}{_SPACES}]").any():
+            texts = pc.replace_substring_regex(texts, f"[{group}{_SPACES}]", "")
+        if mark == ",":
+            texts = pc.replace_substring(texts, ",", ".")
+        return to_numpy(texts.cast(pa.float64()), np.float64)
+
+
+def _undecorated(texts: pa.Array) -> tuple[pa.Array, str]:
+    texts = pc.replace_substring(texts, _MINUS, "-")
+    if not matches(texts, r"^\(").all():  # an accountant's negative numbers, not numbered options
+        texts = pc.replace_substring_regex(texts, r"^\((.*)\)$", r"-\1")
+    units = [unit for unit in _UNITS if matches(texts, f"[{unit}]").any()]
+    if len(units) != 1:  # amounts in two currencies are not one quantity
+        return texts, ""
+    unit, gap = f"[{units[0]}]", r"\pZ*"
+    return pc.replace_substring_regex(texts, f"^([+-]?){unit}{gap}|{gap}{unit}$", r"\1"), units[0]

@@ -1,0 +1,121 @@
+"""From a path to the reader for its format. The format is told by the contents, so a pipe works too."""
+
+import gzip
+import io
+import os
+import re
+import sys
+import zlib
+from pathlib import Path
+
+import charset_normalizer
+import pyarrow as pa
+
+from rulebound.base.errors import RuleboundError, suggest
+from rulebound.base.files import PathLike
+from rulebound.tables.arrays import from_arrow_array
+from rulebound.tables.delimited import read_delimited
+from rulebound.tables.frames import Frame
+from rulebound.tables.grid import tidy
+from rulebound.tables.json_lines import read_json_lines
+from rulebound.tables.limits import MAX_GZIP_BYTES, MAX_GZIP_RATIO
+from rulebound.tables.options import ReadOptions
+from rulebound.tables.table import Column
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # cp1252 is last because nearly any bytes are valid in it
+_FORMATS = "rulebound reads CSV, TSV, xlsx, Parquet and JSON Lines"
+
+
+def open_file(path: PathLike, reading: ReadOptions) -> Frame:
+    data, notes = _read_bytes(path), []
+    if data.startswith(b"\x1f\x8b"):
+        data, notes = _unpack(data), ["gzip"]
+    if data.startswith(b"PK\x03\x04"):
+        from rulebound.tables.workbook import read_workbook
+
+        return tidy(read_workbook(data, reading.sheet, reading.skip))
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise RuleboundError(f"The file is an xls workbook, or has a password. {_FORMATS}.")
+    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:1000]):
+        return _read_parquet(data)
+    data, encoding = _to_utf8(data, reading.encoding)
+    notes += [] if encoding == "utf_8" else [encoding.replace("_", "-")]
+    if re.match(rb'\s*(\[\s*)?\{\s*["}]', data) or Path(path).suffix.lower() in (".jsonl", ".ndjson"):
+        return read_json_lines(data, reading.skip, notes)
+    return tidy(read_delimited(data, reading.skip, notes))
+
+
+def _read_bytes(path: PathLike) -> bytes:
+    name = os.fspath(path)
+    if name == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise RuleboundError("'-' stands for standard input, but nothing is piped in.")
+        return sys.stdin.buffer.read()
+    file = Path(os.path.expanduser(name))
+    try:
+        return file.read_bytes()
+    except FileNotFoundError:
+        nearest = suggest(file.name, (each.name for each in file.parent.glob("*")))
+        hint = nearest if nearest.startswith("Did you") else ""
+        raise RuleboundError(f"There is no file {name!r}. {hint}".strip()) from None
+    except (OSError, ValueError) as error:
+        raise RuleboundError(f"Cannot read {name[:200]!r}: {getattr(error, 'strerror', error)}.") from None
+
+
+def _unpack(data: bytes) -> bytes:
+    limit = max(MAX_GZIP_BYTES, MAX_GZIP_RATIO * len(data))
+    unpacked = io.BytesIO()
+    try:
+        with gzip.open(io.BytesIO(data)) as stream:
+            while unpacked.tell() <= limit and (block := stream.read(1 << 22)):
+                unpacked.write(block)
+    except (OSError, EOFError, zlib.error) as error:
+        raise RuleboundError(f"The gzip file is damaged or cut short: {error}.") from error
+    if unpacked.tell() > limit:
+        raise RuleboundError(
+            f"The gzip file unpacks to more than its limit of {limit:,} bytes. Unpack it first."
+        )
+    return unpacked.getvalue()
+
+
+def _to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
+    if encoding is None:
+        # No threshold: how odd the text looks is no reason to refuse a table.
+        found = charset_normalizer.from_bytes(
+            data, cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
+        )
+        valid = {name for match in found for name in match.could_be_from_charset}
+        encoding = next((name for name in _ENCODINGS if name in valid), "utf_8")
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+        if "\0" not in text:
+            return text.encode(), encoding
+        fault = "it holds NUL characters"
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        fault = f"line {line} is not valid {encoding.replace('_', '-')}"
+    raise RuleboundError(
+        f"The file is not plain text: {fault}. If it is text, give its --encoding. {_FORMATS}."
+    )
+
+
+def _read_parquet(data: bytes) -> Frame:
+    from pyarrow import parquet
+
+    try:
+        file = parquet.ParquetFile(pa.BufferReader(data))
+        # A pandas index with no name is no column of the table that was saved.
+        names = [name for name in file.schema_arrow.names if not re.fullmatch(r"__index_level_\d+__", name)]
+    except (pa.ArrowException, OSError) as error:
+        raise RuleboundError(f"The Parquet file is damaged or cut short: {error}") from error
+
+    def read(wanted: list[str] | None = None) -> pa.Table:
+        try:
+            return file.read(wanted, use_threads=False)
+        except (pa.ArrowException, OSError) as error:
+            raise RuleboundError(f"The Parquet file is damaged: {error}") from error
+
+    def column(index: int) -> Column:
+        return from_arrow_array(names[index], read([names[index]]).column(names[index]))
+
+    return Frame(names, file.metadata.num_rows, column, "Parquet", whole=read)
