@@ -20,6 +20,7 @@ class Dialect:
     text: str
     date: str
     boolean: str = "{}"
+    code: str | None = None  # in place of `text`, for codes such as '7' that may be stored as 7.0 or NaN
     is_nan: str | None = None  # a test that is valid on a column of any type. None where NaN cannot be stored
 
     # Constants, around a quoted string or a number.
@@ -37,12 +38,17 @@ class Dialect:
 
 _DOUBLE = "CAST({} AS DOUBLE)"
 _TIMESTAMP = "TIMESTAMP {}"
+_POSTGRES_NUMBER = "CAST(PG_TYPEOF({}) AS TEXT) IN ('real', 'double precision', 'numeric')"
+SQLITE_SCALE = 2.0**200  # SQLite misreads tiny constants, so they are written as quotients by this
 
 DUCKDB = Dialect(
     name="duckdb",
     title="DuckDB",
     number="NULLIF(CAST({} AS DOUBLE), 'NaN')",
     text='CAST({} AS TEXT) COLLATE "binary"',
+    code="""IF(TYPEOF({}) IN ('FLOAT', 'DOUBLE'),"""
+    " REGEXP_REPLACE(CAST(NULLIF(TRY_CAST({} AS DOUBLE), 'NaN') AS TEXT), '[.]0$', ''),"
+    ' CAST({} AS TEXT)) COLLATE "binary"',
     date="EPOCH_US({})",
     is_nan="TYPEOF({}) IN ('FLOAT', 'DOUBLE') AND ISNAN(TRY_CAST({} AS DOUBLE))",
     date_value="EPOCH_US(TIMESTAMP {})",
@@ -54,6 +60,8 @@ SQLITE = Dialect(
     title="SQLite",
     number="CAST({} AS REAL)",
     text="CAST({} AS TEXT) COLLATE BINARY",
+    code="CAST(IIF(TYPEOF({}) = 'real' AND {} = CAST({} AS INTEGER), CAST({} AS INTEGER), {}) AS TEXT)"
+    " COLLATE BINARY",
     # Dates are ISO text. DATETIME applies the zone but would round the fraction, so that is kept apart.
     date="DATETIME(SUBSTR({}, 1, 19) || LTRIM(SUBSTR({}, 20), '.0123456789'))"
     " || SUBSTR(PRINTF('%.6f', '0' || SUBSTR({}, 20, 7)), 2)",
@@ -67,9 +75,9 @@ POSTGRES = Dialect(
     title="PostgreSQL",
     number="NULLIF(CAST({} AS DOUBLE PRECISION), 'NaN')",
     text='CAST({} AS TEXT) COLLATE "C"',
+    code=f"NULLIF(CAST({{}} AS TEXT), CASE WHEN {_POSTGRES_NUMBER} THEN 'NaN' END) COLLATE \"C\"",
     date="EXTRACT(EPOCH FROM {})",
-    is_nan="CAST(PG_TYPEOF({}) AS TEXT) IN ('real', 'double precision', 'numeric')"
-    " AND CAST({} AS TEXT) = 'NaN'",
+    is_nan=_POSTGRES_NUMBER + " AND CAST({} AS TEXT) = 'NaN'",
     date_value="EXTRACT(EPOCH FROM TIMESTAMP {})",
     double_value="CAST({} AS DOUBLE PRECISION)",
     names_keep_case=True,
@@ -79,6 +87,8 @@ SPARK = Dialect(
     title="Spark",
     number="NULLIF(CAST({} AS DOUBLE), 'NaN')",
     text="CAST({} AS STRING)",
+    code="IF(TYPEOF({}) IN ('float', 'double'), NULLIF(IF(CAST({} AS DOUBLE) % 1 = 0,"
+    " CAST(TRY_CAST({} AS BIGINT) AS STRING), CAST({} AS STRING)), 'NaN'), CAST({} AS STRING))",
     # A plain cast would read a date, or a time with no zone, in the session's zone.
     date="IF(TYPEOF({}) = 'timestamp', CAST({} AS TIMESTAMP),"
     " CAST(CAST({} AS TIMESTAMP_NTZ) || 'Z' AS TIMESTAMP))",

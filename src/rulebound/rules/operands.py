@@ -6,7 +6,7 @@ from datetime import date, datetime
 from functools import cache
 
 from rulebound.base.errors import RuleboundError
-from rulebound.rules.dialects import DIALECTS, blank_test
+from rulebound.rules.dialects import DIALECTS, SQLITE_SCALE, blank_test
 from rulebound.rules.tokens import Sort, Token, Tokens
 from rulebound.tables.table import Kind
 
@@ -134,13 +134,8 @@ def _read_number(tokens: Tokens) -> int | float | None:
     number = sign * (int(token.text) if token.text.isdigit() else float(token.text))
     divisor = tokens.peek(1)
     # The SQLite export writes a tiny number as a quotient.
-    if (
-        "e" in token.text
-        and divisor.sort is Sort.NUMBER
-        and 1 <= float(divisor.text) < 1e308
-        and tokens.accept("/")
-    ):
-        return number / float(tokens.take().text)
+    if divisor.sort is Sort.NUMBER and float(divisor.text) == SQLITE_SCALE and tokens.accept("/"):
+        return sign * float(token.text) / float(tokens.take().text)
     return number
 
 
@@ -222,5 +217,6 @@ def _field_templates() -> list[tuple[Template, Kind, str]]:
         for dialect in DIALECTS.values()
         for kind in Kind
     }
+    forms |= {each.code: (Kind.TEXT, "") for each in DIALECTS.values() if each.code}
     forms |= {each.double_value: (Kind.NUMBER, "") for each in DIALECTS.values() if each.double_value}
     return [(_template(text), *meaning) for text, meaning in forms.items() if text != _SLOT]

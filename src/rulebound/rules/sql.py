@@ -1,6 +1,7 @@
 """A list as one SQL CASE expression that decides every row as `predict` does."""
 
 import math
+import re
 import sys
 from collections.abc import Collection, Sequence
 from datetime import date, datetime, time
@@ -18,6 +19,7 @@ from rulebound.rules.dialects import (
     SNOWFLAKE,
     SPARK,
     SQLITE,
+    SQLITE_SCALE,
     TSQL,
     Dialect,
     blank_test,
@@ -28,7 +30,8 @@ from rulebound.tables.table import Value, kind_of
 _PLAIN_INTEGERS = 2**53  # below this, an integer converts to a double exactly
 _POSTGRES_NAME_BYTES = 63
 _SQLITE_SMALLEST = 1e-280  # it misreads smaller constants
-_SQLITE_SCALE = 2.0**200
+_LOOKS_NUMERIC = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_NOT_IN_BIGQUERY_NAMES = re.compile(r"[.`\\\x00-\x1f]")
 
 
 def case_sql(rules: DecisionList, outcomes: Sequence[Label], dialect: str = "duckdb") -> str:
@@ -50,13 +53,18 @@ def _test(condition: Condition, dialect: Dialect) -> str:
     if operator in NULL_TESTS:
         blank = blank_test(dialect).replace("{}", name)
         return blank if operator is Operator.IS_NULL else f"NOT {blank}"
-    column = getattr(dialect, str(condition.kind)).replace("{}", name)
+    column = _column_template(condition, dialect).replace("{}", name)
     values = ", ".join(_value(value, dialect) for value in condition.values)
     if operator in COMPARISONS:
         return f"{column} {operator} {values}"
     if len(condition.values) == 1:
         return f"{column} {'=' if operator is Operator.IN else '<>'} {values}"
     return f"{column} {operator.upper()} ({values})"
+
+
+def _column_template(condition: Condition, dialect: Dialect) -> str:
+    has_code = any(isinstance(each, str) and _LOOKS_NUMERIC.fullmatch(each) for each in condition.values)
+    return dialect.code if has_code and dialect.code else getattr(dialect, str(condition.kind))
 
 
 def _name(name: str, dialect: Dialect) -> str:
@@ -73,10 +81,8 @@ def _check_names(names: Collection[str], dialect: Dialect) -> None:
             or (dialect is SPARK and "${" in name)  # it would be replaced by a setting's value
         ):
             raise RuleboundError(f"{dialect.title} cannot name the column {name!r}. Rename it.")
-        if dialect is BIGQUERY and "." in name:
-            warn(
-                f"A BigQuery column cannot have a dot in its name. Change {name!r} in the SQL to match yours."
-            )
+        if dialect is BIGQUERY and _NOT_IN_BIGQUERY_NAMES.search(name):
+            warn(f"A BigQuery column cannot be named {name!r}. Change it in the SQL to match your table.")
         key = name.lower().encode() if dialect is SPARK or dialect is TSQL else name.encode()
         key = key if dialect.names_keep_case else key.lower()
         twin = seen.setdefault(key[:_POSTGRES_NAME_BYTES] if dialect is POSTGRES else key, name)
@@ -138,7 +144,7 @@ def _sqlite_double(number: float) -> str:
     if math.isinf(number):
         return "9e999" if number > 0 else "-9e999"
     if 0 < abs(number) < _SQLITE_SMALLEST:
-        return f"{number * _SQLITE_SCALE:.17e} / {_SQLITE_SCALE:.17e}"
+        return f"{number * SQLITE_SCALE:.17e} / {SQLITE_SCALE:.17e}"
     gap = math.ulp(math.nextafter(number, 0))
     is_clear = abs(Fraction(repr(number)) - Fraction(number)) / Fraction(gap) < 0.49
     return repr(number) if is_clear else f"{number:.17e}"

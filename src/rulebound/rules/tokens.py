@@ -11,6 +11,7 @@ from rulebound.rules.text import KEYWORDS, printable
 MAX_CHARACTERS = 5_000_000
 MAX_TOKENS = 500_000
 MAX_DIGITS = 400  # a double written out in full has fewer
+_EMPTY_CASE = ["case", "when", "1", "=", "0"]  # how the export of a list with no rules begins
 
 
 class Sort(Enum):
@@ -100,14 +101,16 @@ class Tokens:
         return RuleboundError(f"Line {len(lines)} of the rules: {message}\n  {excerpt}".rstrip())
 
     def _scan(self) -> Iterator[Token]:
-        pattern, offset, opening = _STANDARD, 0, None
+        pattern, offset = _STANDARD, 0
+        opening: list[str] = []
         while (match := pattern.match(self._text, offset)) and match.lastgroup != "end":
             group = str(match.lastgroup)
             token = self._token(group, match[group], match.start(group), pattern is _WITH_BACKSLASHES)
-            if opening is None and token.sort is not Sort.COMMENT:
-                opening = token.key
+            if len(opening) < len(_EMPTY_CASE) and token.sort is not Sort.COMMENT:
+                opening.append(match[group].lower())
             # A CASE with backticks comes from Spark or BigQuery, where a backslash in a string escapes.
-            if opening == "case" and match[group].startswith("`"):
+            # So may one with no rules, and so no names. The other exports write no backslash in a string.
+            if opening == _EMPTY_CASE or (opening[:1] == ["case"] and match[group].startswith("`")):
                 pattern = _WITH_BACKSLASHES
             yield token
             offset = match.end()

@@ -1,0 +1,11 @@
+CASE
+  WHEN NULLIF(CAST("x" AS DOUBLE), CAST('NaN' AS DOUBLE)) > CAST('0.1' AS DOUBLE)
+    AND COLLATE(CAST("city" AS VARCHAR), 'utf8') <> 'a' || CHR(92) || 'b'
+    AND COLLATE(CAST("code" AS VARCHAR), 'utf8') = '7'
+    THEN 'it''s' || CHR(10)
+  WHEN ("y" IS NULL OR TYPEOF(TO_VARIANT("y")) = 'DOUBLE' AND CAST("y" AS VARCHAR) = 'NaN')
+    AND "paid" = TRUE
+    AND CAST("day" AS TIMESTAMP_NTZ) < CAST('2024-01-31 00:00:00' AS TIMESTAMP_NTZ)
+    THEN 'b'
+  ELSE 'c'
+END

@@ -1,0 +1,11 @@
+CASE
+  WHEN CAST([x] AS FLOAT) > 0.1e0
+    AND CAST([city] AS NVARCHAR(MAX)) COLLATE Latin1_General_100_BIN2 + N'|' <> N'a' + NCHAR(92) + N'b|'
+    AND CAST([code] AS NVARCHAR(MAX)) COLLATE Latin1_General_100_BIN2 + N'|' = N'7|'
+    THEN N'it''s' + NCHAR(10)
+  WHEN [y] IS NULL
+    AND CAST([paid] AS BIT) = CAST(1 AS BIT)
+    AND CAST([day] AS DATETIMEOFFSET) < CAST('2024-01-31 00:00:00' AS DATETIMEOFFSET)
+    THEN N'b'
+  ELSE N'c'
+END
