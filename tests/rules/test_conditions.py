@@ -24,6 +24,13 @@ def test_lists_and_conditions_decide_as_the_twin_does():
             assert condition.holds(loaded[condition.column]).tolist() == expected
 
 
+def test_a_file_is_read_as_the_list_names_its_values(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("country,code\nNA,1\nFR,007\nFR,7\n,2\n")
+    rules = DecisionList.parse("if country = 'NA' then 'a' else if code = '007' then 'b' else 'c'")
+    assert rules.predict(path).tolist() == ["a", "b", "c", "c"]
+
+
 def test_a_list_of_more_than_255_rules_counts_them_all():
     rules = DecisionList(tuple(Rule((Condition("x", Operator.IN, (n,)),), n) for n in range(256)), -1)
     assert rules.which_rule({"x": [0, 255, 999]}).tolist() == [0, 255, 256]

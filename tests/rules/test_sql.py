@@ -121,12 +121,8 @@ def test_outcomes_can_be_rule_numbers_or_probabilities(engine):
 
 def test_the_engine_reads_each_constant_as_the_same_double(engine):
     chance = random.Random(0)
-    numbers = [
-        float(
-            f"{chance.uniform(-10, 10):.{chance.randint(1, 16)}f}e{chance.choice([0, chance.randint(-315, 307)])}"
-        )
-        for _ in range(6000 if engine.dialect == "sqlite" else 500)
-    ]
+    powers = [chance.choice([0, chance.randint(-315, 307)]) for _ in range(6000)]
+    numbers = [float(f"{chance.uniform(-10, 10):.{chance.randint(1, 16)}f}e{power}") for power in powers]
     engine.fill(pa.table({"x": numbers}))
     assert all(engine.select(one_rule("x", Operator.IN, *numbers).to_sql(engine.dialect)))
 
@@ -134,7 +130,8 @@ def test_the_engine_reads_each_constant_as_the_same_double(engine):
 def test_a_collation_does_not_loosen_equality(engine):
     if engine.dialect == "postgres":
         engine.connection.execute(
-            "CREATE COLLATION pg_temp.nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+            "CREATE COLLATION pg_temp.nocase"
+            " (provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
         )
     collation = "pg_temp.nocase" if engine.dialect == "postgres" else "nocase"
     engine.connection.execute(f"CREATE TEMPORARY TABLE t (n integer, x text COLLATE {collation})")

@@ -109,7 +109,10 @@ class DecisionList:
         from rulebound.tables.loading import ReadOptions, load_table
 
         kinds = column_kinds(self)
-        return deciding_rules(self, load_table(table, ReadOptions.of(reading), kinds=kinds, only=kinds))
+        loaded = load_table(
+            table, ReadOptions.of(reading), kinds=kinds, only=kinds, categories=named_categories(self)
+        )
+        return deciding_rules(self, loaded)
 
     def predict(self, table: Any, **reading: Any) -> NDArray[Any]:
         """Each row's label."""
@@ -147,6 +150,16 @@ def column_kinds(rules: DecisionList) -> dict[str, Kind | None]:
                 )
             kinds[condition.column] = known or condition.kind
     return kinds
+
+
+def named_categories(rules: DecisionList) -> dict[str, set[str]]:
+    """The texts that a list names in each column. In a file, such an `NA` is a value and not a blank."""
+    named: dict[str, set[str]] = {}
+    for rule in rules.rules:
+        for condition in rule.conditions:
+            if condition.kind is Kind.TEXT:
+                named.setdefault(condition.column, set()).update(map(str, condition.values))
+    return named
 
 
 def deciding_rules(rules: DecisionList, table: Table) -> Ints:
