@@ -1,0 +1,104 @@
+"""The table with rows that no condition separates merged, and its weights as bit planes."""
+
+import numpy as np
+from scipy.special import xlogy
+
+from rulebound.base.arrays import Floats, Ints, Words
+from rulebound.search.exact.bitsets import hashes, run_starts, transposed, words_for
+from rulebound.search.exact.layout import LANES
+from rulebound.search.exact.meter import Meter
+from rulebound.search.exact.ticks import PAIR_NATS, Ticks
+from rulebound.search.problem import Problem
+
+
+def entropy_ticks(counts: Floats) -> Floats:
+    """The labels' code length under their own shares, with the classes on the first axis."""
+    return -xlogy(counts, counts / counts.sum(axis=0)).sum(axis=0) / PAIR_NATS
+
+
+class Patterns:
+    """Nothing in it depends on the order of the rows, or of the classes."""
+
+    bits: Words  # [pattern, word]: the conditions that it passes, in an order that keeps like ones close
+    channels: Ints  # [channel, pattern]
+    classes: list[int]  # the problem's class at each channel, lightest first
+    offset: int  # the mistakes that taking margins removed
+
+    def __init__(self, problem: Problem, ticks: Ticks, min_price: float, meter: Meter) -> None:
+        limits = problem.limits
+        self.counts_mistakes = problem.objective.mistake_cost is not None
+        self.ordered = limits.falling or bool(problem.trends.any())
+        self.margins = self.counts_mistakes and not self.ordered
+        bits, weights, rows = _merge(problem, ticks, meter)
+        self.classes = sorted(range(len(weights)), key=lambda c: (weights[c].sum(), weights[c].tobytes()))
+        weights = weights[self.classes]
+        self.offset = 0
+        if self.margins:
+            shared = weights.min(axis=0)
+            weights -= shared
+            self.offset = int(shared.sum()) * (len(weights) - 1)
+        sizes = rows if limits.min_rows > 1 else weights.sum(axis=0)
+        kept = np.flatnonzero(sizes)
+        kept = kept[np.argsort(bits[kept, 0])]
+        self.bits, weights = bits.take(kept, axis=0), weights.take(kept, axis=1)
+        meter.spend(20 * weights.size)
+        self.channels = np.vstack([weights, self._floors(weights, min_price / ticks.cost), sizes[kept]])
+        self._lay_planes(len(self.channels) - (limits.min_rows == 1), meter)
+
+    def __len__(self) -> int:
+        return len(self.bits)
+
+    @property
+    def floor(self) -> int:
+        return int(self.channels[-2].sum())
+
+    def _floors(self, weights: Ints, min_price: float) -> Ints:
+        floors = weights.sum(axis=0) - weights.max(axis=0)
+        mixed = np.flatnonzero(floors)
+        if not self.counts_mistakes and len(mixed):
+            # Rounded down coarsely, to need few planes. All together lose under a tenth of a rule's price.
+            coarse = max(1, int(min(min_price, floors.sum()) / (10 * len(mixed))))
+            floors[mixed] = (
+                entropy_ticks(weights[:, mixed].astype(np.float64)).astype(np.int64) // coarse * coarse
+            )
+        return floors
+
+    def _lay_planes(self, n_channels: int, meter: Meter) -> None:
+        """Write each channel in binary. A plane lists the patterns that have one of the bits set."""
+        runs, planes, starts, word = [np.arange(len(self))], [], [0], 0
+        for values in self.channels[:n_channels]:
+            meter.spend(15 * len(values))
+            holders = np.flatnonzero(values)
+            unit = int(np.gcd.reduce(values[holders]))
+            multiples = values[holders] // max(unit, 1)
+            for bit in range(int(multiples.max(initial=0)).bit_length()):
+                meter.spend(5000 + 3 * len(holders))
+                if len(run := holders[(multiples >> bit) & 1 == 1]):
+                    runs.append(run)
+                    planes.append((word, word := word + words_for(len(run)), unit << bit))
+            starts.append(len(planes))
+        self.planes: Ints = np.array(planes, dtype=np.int64).reshape(-1, 3)
+        self.channel_planes: Ints = np.array(starts + starts[-1:] * (len(self.channels) - n_channels))
+        self.plane_words = word
+        self._runs = runs
+
+    def slots(self) -> Ints:
+        """The pattern at each bit of a set of rows, or -1 at a spare bit."""
+        spare = np.full(LANES, -1)
+        return np.concatenate([part for run in self._runs for part in (run, spare[: -len(run) % LANES])])
+
+
+def _merge(problem: Problem, ticks: Ticks, meter: Meter) -> tuple[Words, Ints, Ints]:
+    """The distinct rows of bits, with their ticks as [class, pattern] and their numbers of rows."""
+    bits = transposed(problem.truth, problem.n_rows, meter)
+    keys = np.concatenate([hashes(bits[piece]) for piece in meter.slices(len(bits), 8 * bits.shape[1])])
+    meter.spend(30 * len(bits))
+    order = np.argsort(keys)
+    meter.spend((30 + 8 * bits.shape[1]) * len(bits))
+    bits = bits.take(order, axis=0)
+    starts = run_starts(bits)
+    rows = np.diff(starts, append=len(bits))
+    meter.spend(15 * len(bits))
+    cells = problem.labels[order] * len(starts) + np.repeat(np.arange(len(starts)), rows)
+    weights = np.bincount(cells, ticks.rows[order], minlength=problem.n_classes * len(starts))
+    return bits.take(starts, axis=0), weights.astype(np.int64).reshape(problem.n_classes, -1), rows

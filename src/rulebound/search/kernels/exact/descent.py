@@ -1,0 +1,84 @@
+"""The depth-first search, which can pause between any two nodes."""
+
+from rulebound.base.arrays import Ints
+from rulebound.search.exact.layout import (
+    FINISHED,
+    LIMIT,
+    PAUSE,
+    PAUSED,
+    RULE_BITS,
+    TOO_DEEP,
+    Memo,
+    Pairing,
+    Rules,
+    Stack,
+    Terms,
+)
+from rulebound.search.kernels.bits import bare_kernel
+from rulebound.search.kernels.exact.children import append_rule, list_children
+from rulebound.search.kernels.exact.counting import count_rules, find_free_rule
+from rulebound.search.kernels.exact.dominance import is_better_earlier, is_remembered
+from rulebound.search.kernels.exact.lanes import step
+from rulebound.search.kernels.exact.pairs import pack_pairs
+
+
+@step
+def _remove_rows(rules: Rules, stack: Stack, depth: int, rule: int) -> None:
+    before, after = stack.rest[depth], stack.rest[depth + 1]
+    for word in range(len(after)):
+        taken = before[word]
+        for position in range(rules.conditions.shape[1]):
+            taken &= rules.truth[rules.conditions[rule, position], word]
+        after[word] = before[word] ^ taken
+
+
+@bare_kernel
+def descend(
+    terms: Terms, rules: Rules, pairing: Pairing, stack: Stack, memo: Memo, shared: Ints, until: int
+) -> int:
+    """Search on until the stack is empty, its work reaches `until`, or another thread pauses.
+
+    A frame whose `end` is negative has not been expanded yet.
+    """
+    state, frames = stack.state[0], stack.frames
+    while state.depth >= 0:
+        depth = state.depth
+        frame = frames[depth]
+        if frame.end < 0:
+            if depth + 1 == len(frames):
+                return TOO_DEEP
+            state.nodes += 1
+            frame.next, frame.end, frame.pairs, frame.paired = 0, 0, 0, 0
+            budget = shared[LIMIT] - frame.cost - stack.totals[depth, terms.classes]
+            count_rules(terms, rules, stack, depth, budget)
+            # With one rule to go, trying them all is quicker than pairing.
+            last = depth + 1 == terms.max_rules or budget <= 2 * terms.min_price
+            only = find_free_rule(terms, stack, depth) if terms.free_rules else -1
+            enough = ((budget - 1) >> pairing.grain_bits) + 1
+            if frame.blocks > 0 and not last:
+                pack_pairs(pairing, stack, depth, enough)
+            if frame.paired < enough:
+                list_children(terms, rules, pairing, stack, shared, depth, last, only)
+        elif frame.next == frame.end:
+            state.depth -= 1
+        elif state.work >= until or shared[PAUSE]:
+            shared[PAUSE] = 1
+            return PAUSED
+        else:
+            key = stack.children[depth, frame.next]
+            frame.next += 1
+            rule = key & ((1 << RULE_BITS) - 1)
+            if key - rule >= shared[LIMIT]:
+                continue
+            append_rule(terms, rules, stack, depth, rule)
+            state.work += 30 + 20 * depth
+            if not (terms.ordered or terms.free_rules) and is_better_earlier(terms, rules, stack, depth):
+                continue
+            _remove_rows(rules, stack, depth, rule)
+            state.work += 200 + 3 * stack.rest.shape[1]
+            budget = shared[LIMIT] - frames[depth + 1].cost - stack.totals[depth + 1, terms.classes]
+            if not is_remembered(terms, rules, stack, memo, depth + 1, budget):
+                frames[depth + 1].end = -1
+                state.depth += 1
+    shared[PAUSE] = 1
+    return FINISHED
