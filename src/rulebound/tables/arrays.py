@@ -45,7 +45,7 @@ def spell(value: object) -> str:
     """A cell as text, where a column of text is wanted."""
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
-    if isinstance(value, float | np.floating) and abs(value) < EXACT_INTEGERS and value == int(value):
+    if isinstance(value, float) and value.is_integer() and abs(value) < EXACT_INTEGERS:
         return str(int(value))
     return str.__str__(value) if isinstance(value, str) else str(value)
 
@@ -89,6 +89,8 @@ def _from_objects(name: str, cells: list[Any]) -> Column:
     for each in types:
         if each.__name__ not in _BLANK_TYPES and not issubclass(each, _CELL_TYPES):
             raise UnusableColumn(name, f"values of type {each.__name__}")
+    if types == {int} and max(max(cells), -min(cells)) < EXACT_INTEGERS:
+        return Column(name, Kind.NUMBER, np.array(cells, np.float64), integer=True)
     if types <= {float, type(None)}:
         return Column(name, Kind.NUMBER, np.array(cells, np.float64))
     # True equals 1, so among mixed cells the type is a part of the key.

@@ -9,14 +9,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rulebound.base.arrays import Bools
+from rulebound.base.arrays import Bools, Ints
 from rulebound.base.errors import RuleboundError, warn
 from rulebound.tables.buffers import from_numpy, from_texts, to_numpy
 from rulebound.tables.table import Column
 
+_GLANCE = 200
+
 
 def matches(texts: pa.Array, pattern: str) -> Bools:
     return to_numpy(pc.match_substring_regex(texts, pattern), np.bool_)
+
+
+def all_match(texts: pa.Array, pattern: str) -> bool:
+    """The first few texts mostly give the answer, which spares a pass over a long column."""
+    return all(matches(part, pattern).all() for part in (texts[:_GLANCE], texts[_GLANCE:]) if len(part))
+
+
+def any_match(texts: pa.Array, pattern: str) -> bool:
+    return any(matches(part, pattern).any() for part in (texts[:_GLANCE], texts[_GLANCE:]) if len(part))
 
 
 def quoted(text: str) -> str:
@@ -26,7 +37,7 @@ def quoted(text: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """The cells are `texts[codes]`, with -1 for a blank, so that each text is examined only once."""
+    """The cells are `texts[codes]`, with -1 for a blank, so that a common text is examined once."""
 
     name: str
     codes: NDArray[Any]
@@ -49,15 +60,22 @@ class Cells:
         positions = np.append(np.where(blank, -1, np.cumsum(~blank) - 1), -1).astype(np.int32)
         return replace(self, codes=positions[self.codes], texts=self.texts.filter(from_numpy(~blank)))
 
+    def rows(self, marked: Bools) -> Ints:
+        """The rows whose text is `marked`."""
+        return np.flatnonzero(np.append(marked, False)[self.codes])
+
+    def distinct(self, marked: Bools) -> pa.Array:
+        return self.texts.filter(from_numpy(marked)).unique()
+
     def share(self, marked: Bools) -> float:
         """The share of the cells, blanks aside, whose text is `marked`."""
         if not marked.any():
             return 0.0
-        return np.count_nonzero(np.append(marked, False)[self.codes]) / np.count_nonzero(self.codes >= 0)
+        return len(self.rows(marked)) / int(np.count_nonzero(self.codes >= 0))
 
     def first(self, marked: Bools) -> str:
         """The first cell whose text is `marked`, and where it is."""
-        row = int(np.append(marked, False)[self.codes].argmax())
+        row = int(self.rows(marked)[0])
         return f"{quoted(self.texts[int(self.codes[row])].as_py())} ({self.place(row)})"
 
     def refusal(self, problem: str) -> RuleboundError:

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -61,8 +62,8 @@ def _listed(names: list[str]) -> str:
 
 
 def _count_distinct(values: NDArray[Any]) -> int:
-    ordered = np.sort(values)
-    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(values))
+    ordered = np.sort(values)  # the blanks come last, and count as one value
+    return int(np.count_nonzero((ordered[1:] != ordered[:-1]) & ~np.isnan(ordered[:-1]))) + bool(len(values))
 
 
 def id_like(column: Column) -> bool:
@@ -115,11 +116,11 @@ def _leaks(features: Table, target: Column) -> list[str]:
     ]
 
 
-def _confusion(column: Column, rows: Ints, labels: Ints) -> float:
+def _confusion(column: Column, rows: Ints, labels_by_row: Ints) -> float:
     """How often neighbours in the column's order differ in class, as a share of what chance would give."""
     values = column.values[rows]
     order = np.argsort(values, kind="stable")
-    values, labels = values[order], labels[order]
+    values, labels = values[order], labels_by_row[order]
     differ = labels[1:] != labels[:-1]
     shares = np.bincount(labels) / len(labels)
     chance = 1 - shares @ shares
@@ -128,8 +129,10 @@ def _confusion(column: Column, rows: Ints, labels: Ints) -> float:
     paired = np.bincount(labels[1:][tied], minlength=len(shares)) / len(labels)
     if (paired >= shares / 2)[shares >= np.sort(shares)[-2]].all():
         return float(differ[tied].mean() / chance)
-    if column.kind is Kind.TEXT:
-        return 1.0
+    if column.kind is Kind.TEXT:  # free text has no order, and can tell only by being blank
+        return _confusion(
+            replace(column, kind=Kind.BOOLEAN, values=column.missing() * 1.0), rows, labels_by_row
+        )
     return float((np.count_nonzero(differ) - (len(shares) - 1)) / len(differ) / chance)
 
 
@@ -151,9 +154,11 @@ def _are_copies(features: Table, hashes: Words) -> bool:
     rows, repeated = rows[:_SAMPLE_ROWS], counts[:_SAMPLE_ROWS] > 1  # in order of hash, so a fair sample
     expected = np.minimum(len(hashes) * np.exp(_log_chance(features, rows)), 1)
     unlikely = np.argsort(expected, kind="stable")[: len(rows) // 4 + 1]
-    # Columns that depend on each other repeat far more than `expected`, so where any row is within reach
-    # of chance, only the repeating of nearly all the unlikely ones is telling.
-    telling = 0.8 if expected.max() > 0.01 else max(0.7 * repeated.mean(), _MANY_REPEATS / 2)
+    # Columns that depend on each other repeat far more than `expected`. So where some rows are plainly
+    # common, only the repeating of nearly all the unlikely ones is telling.
+    discrete = all(_count_distinct(column.values[rows]) <= 20 for column in features.columns.values())
+    crowded = expected.max() > 0.01 or (discrete and counts.max() >= 10)
+    telling = 0.8 if crowded else max(0.7 * repeated.mean(), _MANY_REPEATS / 2)
     return bool(repeated[unlikely].mean() >= max(telling, 10 * expected[unlikely].mean()))
 
 

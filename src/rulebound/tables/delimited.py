@@ -14,7 +14,13 @@ from pyarrow import csv as arrow_csv
 from rulebound.base.errors import RuleboundError
 from rulebound.tables.buffers import from_texts
 from rulebound.tables.grid import HEAD_ROWS, Grid, commonest_width, find_header, is_empty, warn_of_title
-from rulebound.tables.limits import MAX_CELL_LENGTH, MAX_COLUMNS, MAX_LINE_LENGTH, check_limit
+from rulebound.tables.limits import (
+    MAX_CELL_LENGTH,
+    MAX_COLUMNS,
+    MAX_LINE_LENGTH,
+    MAX_SPARSE_CELLS,
+    check_limit,
+)
 
 _SEPARATORS = "\t;,|"  # of two that fit equally well, the first is less likely to be inside cells
 _HEAD_CHARACTERS = 1_000_000
@@ -161,18 +167,21 @@ def _split_regular(data: bytes, start: int, separator: str, width: int) -> list[
 
 def _split_any(records: Iterator[_Record], width: int, header: _Record) -> list[pa.ChunkedArray]:
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    rows = (_full_row(record, width, header) for record in records)
+    rows = (_full_row(record, position, width, header) for position, record in enumerate(records, 1))
     while batch := list(islice(rows, _BATCH_CELLS // width)):
         for column, texts in zip(chunks, zip(*batch, strict=True), strict=True):
             column.append(from_texts(texts))
     return [pa.chunked_array(column, pa.large_string()) for column in chunks]
 
 
-def _full_row(record: _Record, width: int, header: _Record) -> list[str]:
+def _full_row(record: _Record, position: int, width: int, header: _Record) -> list[str]:
     count = len(record.cells)
     if count == width:
         return record.cells
     if is_empty(record.cells):
+        check_limit(
+            "With its empty rows, the table", position * width, MAX_SPARSE_CELLS + record.end, "or more cells"
+        )
         return [""] * width
     hint = (
         "A cell that holds the separator needs quotes." if count > width else "Complete or remove that line."

@@ -85,7 +85,7 @@ def _of_mapping(source: Mapping[Any, Any]) -> Frame:
 
 def _of_rows(source: Any) -> Frame:
     if isinstance(source, list | tuple):
-        rows = np.array(source, dtype=object) if source else np.empty((0, 0))
+        rows: Any = np.array(source, dtype=object) if source else np.empty((0, 0))
     else:
         rows = source if isinstance(source, np.ma.MaskedArray) else np.asarray(source)
     if rows.dtype.names and rows.ndim == 1:

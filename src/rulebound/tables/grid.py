@@ -8,15 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from rulebound.base.arrays import Bools, Ints
 from rulebound.base.errors import warn
 from rulebound.tables.buffers import encode, from_numpy, to_numpy
-from rulebound.tables.cells import Cells, quoted
+from rulebound.tables.cells import Cells, matches, quoted
 from rulebound.tables.frames import Frame
 from rulebound.tables.limits import MAX_CELL_LENGTH, check_limit
+from rulebound.tables.numerals import PLAIN_NUMBER
 
 HEAD_ROWS = 100  # the layout is judged from this many rows
+_SAMPLE_CELLS = 2000
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*")
 
 
@@ -75,7 +78,7 @@ def tidy(grid: Grid) -> Frame:
     def cells(position: int) -> Cells:
         index = kept[position]
         column = grid.columns[index]
-        codes, texts = encode(column if rows is None else column.take(from_numpy(rows)))
+        codes, texts = _encoded(column if rows is None else column.take(from_numpy(rows)))
         found = Cells(
             names[position],
             codes,
@@ -86,6 +89,17 @@ def tidy(grid: Grid) -> Frame:
         return _within_limits(found)
 
     return Frame(names, n_rows - len(empty), cells, grid.description, grid.separator)
+
+
+def _encoded(column: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Array]:
+    """Codes and texts. Measurements seldom repeat, so looking for the distinct ones would be wasted."""
+    if len(column) > 10 * _SAMPLE_CELLS and not column.null_count:
+        sample = column[:_SAMPLE_CELLS].unique()
+        if len(sample) > 0.8 * _SAMPLE_CELLS and matches(sample, PLAIN_NUMBER).mean() > 0.9:
+            whole = column.cast(pa.large_string())
+            whole = whole.combine_chunks() if isinstance(whole, pa.ChunkedArray) else whole
+            return np.arange(len(column), dtype=np.int32), whole
+    return encode(column)
 
 
 def _within_limits(cells: Cells) -> Cells:

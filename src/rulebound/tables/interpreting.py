@@ -10,7 +10,7 @@ from rulebound.base.arrays import Bools, Floats
 from rulebound.tables import dates
 from rulebound.tables.arrays import EXACT_INTEGERS, spread, text_column
 from rulebound.tables.blanks import blank_among_values, blanks_among_text
-from rulebound.tables.cells import Cells, matches
+from rulebound.tables.cells import Cells, all_match, any_match, matches
 from rulebound.tables.kinds import PLURALS
 from rulebound.tables.numerals import Numerals
 from rulebound.tables.options import ReadOptions
@@ -40,14 +40,14 @@ class Interpreter:
                 return Column(cells.name, kind, np.full(len(cells.codes), np.nan))
             typed = self._typed(filled, kind) if len(filled.texts) else None
             if typed is not None:
-                self._note_blanks(cells.texts[int(index)].as_py() for index in np.flatnonzero(blank))
+                self._note_blanks(cells.distinct(blank).to_pylist() if blank.any() else [])
                 return spread(typed, filled.codes)
         texts = cells.texts.to_pylist()
         blanks = blanks_among_text(texts, self._reading.missing, known)
         self._note_blanks(sorted(blanks.intersection(texts)))
         return text_column(cells.name, cells.codes, [None if text in blanks else text for text in texts])
 
-    def _note_blanks(self, spellings: Iterator[str] | list[str]) -> None:
+    def _note_blanks(self, spellings: list[str]) -> None:
         self.notes.update((f"{text!r} as blank", None) for text in spellings if text)
 
     def _typed(self, cells: Cells, kind: Kind | None) -> Column | None:
@@ -56,7 +56,7 @@ class Interpreter:
             return self._dates(cells, required=True)
         if (booleans := _booleans(cells)) is not None:
             return booleans
-        if kind is None and not matches(cells.texts, r"\d").any():
+        if kind is None and not any_match(cells.texts, r"\d"):
             return None
         numerals = Numerals.of(cells.texts)
         if kind is None and _are_codes(cells, numerals):
@@ -72,10 +72,13 @@ class Interpreter:
         return self._dates(cells, required=False)
 
     def _numbers(self, cells: Cells, numerals: Numerals, kind: Kind | None) -> Column | None:
-        marked = numerals.marked()
         mark = numerals.marks[0]
-        if len(numerals.marks) == 2 and marked.any():
-            mark = self._settle_mark(cells, marked, quiet=kind is not None)
+        if (
+            len(numerals.marks) == 2
+            and not numerals.whole
+            and (marked := matches(numerals.bare, "[.,]")).any()
+        ):
+            mark = self._settle_mark(cells, marked, quiet=kind is not None and self._separator in ("", ","))
         values = numerals.values(mark)
         large = np.abs(values) >= EXACT_INTEGERS
         if kind is None and numerals.whole and large.any():
@@ -84,14 +87,21 @@ class Interpreter:
             self.notes["decimal commas"] = None
         if numerals.unit:
             self.notes[f"{numerals.unit} signs left off"] = None
-        integer = numerals.whole or not matches(numerals.bare, f"(?i)[{mark}en]").any()
+        integer = numerals.whole or not any_match(numerals.bare, f"(?i)[{mark}en]")
         return Column(cells.name, Kind.NUMBER, values, integer=integer and not large.any())
 
     def _settle_mark(self, cells: Cells, marked: Bools, quiet: bool) -> str:
         """The decimal mark of a column such as 24.935, which may mean 24935."""
         if cells.stored_as_numbers():
             return "."
-        if mark := self._reading.decimal or self._usual_mark:
+        if self._reading.decimal:
+            return self._reading.decimal
+        if mark := self._usual_mark:
+            if mark == "," and self._separator != ";" and matches(cells.texts, r"\.").any():
+                cells.warn(
+                    f"Column {cells.name!r} has {cells.first(marked)}, which is read as thousands, "
+                    "since another column has decimal commas. If that is wrong, give --decimal ."
+                )
             return mark
         remedy = "Say which mark is the decimal one with --decimal . or --decimal ,"
         if self._separator == ";" or matches(cells.texts, ",").any():
@@ -119,7 +129,7 @@ class Interpreter:
 
     @cached_property
     def _usual_order(self) -> dates.Order | None:
-        shown = set()
+        shown: set[dates.Order] = set()
         for cells in self._filled_columns():
             if matches(cells.texts, dates.NEEDS_ORDER).all():
                 fitting = [o for o in dates.ORDERS if not np.isnan(dates.read_dates(cells.texts, o)).any()]
@@ -184,8 +194,8 @@ def _booleans(cells: Cells) -> Column | None:
 def _are_codes(cells: Cells, numerals: Numerals) -> bool:
     """Whether reading these as numbers would lose something, as with 007 or the plate position 1E5."""
     if (padded := matches(cells.texts, r"^[+-]?0\d+([.,]\d+)?$")).any():
-        return bool(cells.share(numerals.fits["."] | numerals.fits[","] | padded) > 0.5)
-    if numerals.whole or not numerals.marks or not matches(cells.texts, r"^\d+(E\d+)?$").all():
+        return bool(cells.share(numerals.any_fits | padded) > 0.5)
+    if numerals.whole or not numerals.marks or not all_match(cells.texts, r"^\d+(E\d+)?$"):
         return False
     cells.warn(
         f"Column {cells.name!r} is read as text, since {cells.first(matches(cells.texts, 'E'))} looks like "
@@ -206,7 +216,7 @@ def _not_of_kind(cells: Cells, kind: Kind, strays: Bools) -> ValueError:
 
 
 def _check_stray_text(cells: Cells, numerals: Numerals, fits: Bools) -> None:
-    if (numerals.fits["."] | numerals.fits[","]).all():
+    if numerals.any_fits.all():
         point, comma = cells.first(~numerals.fits[","]), cells.first(~numerals.fits["."])
         raise cells.refusal(
             f"mixes decimal marks: {point} and {comma}. Correct the file, since --decimal sets only one, "
@@ -217,8 +227,10 @@ def _check_stray_text(cells: Cells, numerals: Numerals, fits: Bools) -> None:
     if share <= 0.5 or (is_scale and share < _NEARLY_ALL and (1 - share) * len(cells.codes) > _FEW):
         return
     problem = f"holds mostly numbers, but also {cells.first(~fits)}"
+    if cells.rows(~fits).tolist() == [0]:
+        problem += ", perhaps in a row of units that should be removed"
     # Many different strays make a column of codes, such as diagnoses or ticket numbers.
-    if share >= _NEARLY_ALL and not is_scale and np.count_nonzero(~fits) <= _FEW:
+    if share >= _NEARLY_ALL and not is_scale and len(cells.distinct(~fits)) <= _FEW:
         raise cells.refusal(f"{problem}. {_remedy(cells)}")
     cells.warn(f"Column {cells.name!r} {problem}, so it is read as text. {_remedy(cells)}")
 

@@ -15,7 +15,7 @@ from rulebound.tables.buffers import from_texts
 from rulebound.tables.cells import Cells
 from rulebound.tables.frames import Frame
 from rulebound.tables.grid import Grid, tidy
-from rulebound.tables.limits import MAX_COLUMNS, check_limit
+from rulebound.tables.limits import MAX_COLUMNS, MAX_SPARSE_CELLS, check_limit
 from rulebound.tables.table import Column
 
 _BATCH_ROWS = 10_000
@@ -36,6 +36,10 @@ def read_json_lines(data: bytes, skip: int | None, notes: list[str]) -> Frame:
             if name not in chunks:
                 check_limit("The table", len(chunks) + 1, MAX_COLUMNS, "or more columns")
                 chunks[name], types[name] = [pa.nulls(len(lines), pa.large_string())], set()
+        n_cells = len(chunks) * (len(lines) + len(batch))
+        check_limit(
+            "With its absent keys, the table", n_cells, max(MAX_SPARSE_CELLS, len(data)), "or more cells"
+        )
         for name, column in chunks.items():
             values = [record.get(name) for _, record in batch]
             types[name].update(map(type, values))

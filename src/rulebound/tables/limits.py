@@ -8,7 +8,8 @@ MAX_CATEGORIES = 5_000_000  # distinct texts in one column
 MAX_CELL_LENGTH = 131_072  # characters in a file's cell
 MAX_LINE_LENGTH = 10_000_000
 MAX_WORKBOOK_BYTES = 500_000_000  # unpacked
-MAX_SHEET_CELLS = 30_000_000  # from A1 to the last row and column in use, since the reader holds them all
+# Cells that a file only implies take memory too: the gaps in a sheet, or the absent keys of JSON Lines.
+MAX_SPARSE_CELLS = 20_000_000
 # A gzip file may unpack to the larger of these.
 MAX_GZIP_BYTES = 250_000_000
 MAX_GZIP_RATIO = 100

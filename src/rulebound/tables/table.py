@@ -1,5 +1,6 @@
 """A table in memory: named columns, each of one kind."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
@@ -50,8 +51,11 @@ def from_stored(kind: Kind, stored: float) -> float | bool | date:
 
 
 def spelling_key(text: str) -> str:
-    """What is left of a name, label or category when its letter case and padding are set aside."""
-    return text.strip().casefold()
+    """What is left of a name, label or category when differences that are hard to see are set aside.
+
+    Those are letter case, padding, no-break spaces, and whether an accent is a character of its own.
+    """
+    return unicodedata.normalize("NFC", text.strip().casefold()).replace("\u00a0", " ")
 
 
 @dataclass(frozen=True, eq=False)

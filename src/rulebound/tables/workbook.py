@@ -16,10 +16,11 @@ from rulebound.base.errors import RuleboundError, suggest
 from rulebound.tables.buffers import from_numpy, to_numpy
 from rulebound.tables.cells import matches
 from rulebound.tables.grid import HEAD_ROWS, Grid, find_header, is_empty, warn_of_title
-from rulebound.tables.limits import MAX_COLUMNS, MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES, check_limit
+from rulebound.tables.limits import MAX_COLUMNS, MAX_SPARSE_CELLS, MAX_WORKBOOK_BYTES, check_limit
 from rulebound.tables.table import spelling_key
 
-_REFERENCE = re.compile(rb"""\sr=["']([A-Z]*)(\d+)["']""")
+# The address of a cell that has contents. Empty ones are often formatted to the sheet's very end.
+_REFERENCE = re.compile(rb"""r=["']([A-Z]+)(\d+)["'][^<>/]{0,200}>\s*<[^/]""")
 
 
 def read_workbook(data: bytes, sheet: str | int | None, skip: int | None) -> Grid:
@@ -48,10 +49,10 @@ def _check_size(archive: zipfile.ZipFile) -> None:
                     columns, rows = zip(*found, strict=True)
                     height = max(height, *(int(row[:12]) for row in set(rows)))
                     letters.update(columns)
-                tail = block[-32:]
+                tail = block[-256:]
         last = max(letters, key=lambda name: (len(name), name))[:4]
         width = functools.reduce(lambda number, letter: 26 * number + letter - ord("A") + 1, last, 0)
-        check_limit(f"Up to {last.decode()}{height}, a sheet", width * height, MAX_SHEET_CELLS, "cells")
+        check_limit(f"Up to {last.decode()}{height}, a sheet", width * height, MAX_SPARSE_CELLS, "cells")
 
 
 def _load(book: fastexcel.ExcelReader, name: str, dtype: Any) -> fastexcel.ExcelSheet:
