@@ -59,8 +59,8 @@ def prove(
             attempt.search(*gathered)
     except OutOfWorkError:
         pass
-    optimal = attempt.lower >= attempt.cost
-    return Proof(attempt.candidate, attempt.cost, min(attempt.lower, attempt.cost), optimal)
+    cost, lower = float(attempt.cost), float(attempt.lower)
+    return Proof(attempt.candidate, cost, min(lower, cost), optimal=lower >= cost)
 
 
 class _Attempt:
@@ -176,10 +176,10 @@ class _Attempt:
 
     def _report(self) -> None:
         if not self._brief:
-            base, lower = self._problem.objective.base_cost, min(self.lower, self.cost)
-            detail = f"best {self.cost:.6g}, at least {lower:.6g}, gap {1 - lower / self.cost:.1%}"
+            lower = min(self.lower, self.cost)
+            gap = 1 - lower / self.cost if self.cost > 0 else 0.0
             self._control.report(
-                _STAGE, (lower - base) / (self.cost - base) if self.cost > base else 1.0, detail
+                _STAGE, 1 - gap, f"best {self.cost:.6g}, at least {lower:.6g}, gap {gap:.1%}"
             )
 
 
