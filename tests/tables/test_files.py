@@ -75,7 +75,10 @@ def test_every_form_gives_the_clean_table(read, form):
     assert read(FORMS[form]) == EXPECTED
 
 
-@pytest.mark.parametrize("title", ["Doses", "Doses,,", "Doses, by city", "Doses\n\n# made in 2024", "sep=,"])
+@pytest.mark.parametrize(
+    "title",
+    ["Doses", "Doses,,", "Doses, by city", "Doses\n\n# made in 2024", "sep=,", "By:,me,\nYear:,2024,\n,,"],
+)
 def test_a_title_is_left_out_with_a_warning(read, title):
     with pytest.warns(RuleboundWarning, match="--skip"):
         assert read(f"{title}\n{CLEAN}") == EXPECTED

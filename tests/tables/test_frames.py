@@ -105,6 +105,11 @@ def test_rows_are_typed_column_by_column():
         assert cells.of_table(load_table(rows)) == {"x1": [1, 2], "x2": ["a", "b"], "x3": [0.5, None]}
 
 
+def test_the_last_moment_of_time_can_be_spelled():
+    table = load_table({"x": [datetime.max]}, kinds={"x": Kind.TEXT})
+    assert table["x"].categories == (str(datetime.max),)
+
+
 def test_names_become_text():
     assert list(load_table(pd.DataFrame(np.eye(2))).columns) == ["0", "1"]
 

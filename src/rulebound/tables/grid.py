@@ -49,7 +49,8 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     has_numbers = [any(map(_NUMBER.fullmatch, cells)) for cells in filled]
     full, width = max(map(len, filled)), commonest_width(rows)
     for position, cells in enumerate(filled):
-        if len(cells) == full or (len(rows[position]) >= width and 2 * len(cells) > full):
+        is_caption = cells[0].endswith(":")  # as in "Exported:, 2024-03-25"
+        if len(cells) == full or (len(rows[position]) >= width and 2 * len(cells) > full and not is_caption):
             break
     above = filled[:position]
     if all(len(cells) == 1 for cells in above) and full > 2:

@@ -227,7 +227,7 @@ def _check_stray_text(cells: Cells, numerals: Numerals, fits: Bools) -> None:
     if share <= 0.5 or (is_scale and share < _NEARLY_ALL and (1 - share) * len(cells.codes) > _FEW):
         return
     problem = f"holds mostly numbers, but also {cells.first(~fits)}"
-    if cells.rows(~fits).tolist() == [0]:
+    if cells.rows(~fits).tolist() == [0] and not any_match(cells.distinct(~fits), r"\d\d"):
         problem += ", perhaps in a row of units that should be removed"
     # Many different strays make a column of codes, such as diagnoses or ticket numbers.
     if share >= _NEARLY_ALL and not is_scale and len(cells.distinct(~fits)) <= _FEW:

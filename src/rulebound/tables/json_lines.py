@@ -82,20 +82,19 @@ def _records(data: bytes, skip: int) -> Iterator[tuple[int, dict[str, Any]]]:
     decoder = json.JSONDecoder(
         parse_float=_Number, parse_int=_Number, parse_constant=_Number, object_pairs_hook=_object
     )
-    for line, text in islice(enumerate(io.BytesIO(data), 1), skip, None):
+    for line, text in islice(enumerate(io.TextIOWrapper(io.BytesIO(data), "utf-8"), 1), skip, None):
         if text.isspace():
             continue
         try:
-            record = decoder.decode(text.decode())
+            record = decoder.decode(text)
+            if not isinstance(record, dict):
+                raise ValueError("it is an array or a single value")
         except (ValueError, RecursionError) as error:
             reason = (
-                "it is nested too deeply"
-                if isinstance(error, RecursionError)
-                else getattr(error, "msg", error)
+                "nested too deeply" if isinstance(error, RecursionError) else getattr(error, "msg", error)
             )
             raise RuleboundError(
-                f"Line {line} is not one JSON object, as JSON Lines needs: {reason}."
+                f"Line {line} is not one JSON object ({reason}). JSON Lines has a whole object on each line, "
+                "with no array around them."
             ) from None
-        if not isinstance(record, dict):
-            raise RuleboundError(f"Line {line} is not one JSON object, as JSON Lines needs.")
         yield line, record

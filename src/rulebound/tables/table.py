@@ -45,7 +45,8 @@ def to_stored(value: float | bool | date) -> float:
 def from_stored(kind: Kind, stored: float) -> float | bool | date:
     """The inverse of `to_stored`. Midnight comes back as a plain date."""
     if kind is Kind.DATE:
-        moment = _EPOCH + int(stored) * _MICROSECOND
+        # As a float, the last moment of 9999, which databases use for "never", rounds up into the next year.
+        moment = _EPOCH + min(int(stored) * _MICROSECOND, datetime.max - _EPOCH)
         return moment.date() if moment.time() == time() else moment
     return bool(stored) if kind is Kind.BOOLEAN else float(stored)
 
