@@ -8,11 +8,24 @@ import numpy as np
 from rulebound.base.arrays import Ints, Words
 from rulebound.base.control import Control
 from rulebound.search.exact import layout
-from rulebound.search.exact.layout import LANES, LIMIT, PAUSE, Memo, Pairing, Rules, Stack, Terms, aligned
+from rulebound.search.exact.layout import (
+    FAR,
+    LANES,
+    LIMIT,
+    PAUSE,
+    SWEEPS,
+    Memo,
+    Pairing,
+    Rules,
+    Stack,
+    Terms,
+    aligned,
+)
 from rulebound.search.exact.memory import Shares
 from rulebound.search.exact.meter import SLICE, Meter
 from rulebound.search.kernels.exact.descent import descend
 
+ROOT_SWEEPS, NODE_SWEEPS, F0, F1, F2 = 30, 5, 1, 2, 0.6
 _FIRST_SLOTS = 1 << 12
 _SOLO_WORK = 3_000_000  # a pass that is shorter is not worth sharing
 _MOST_PAIR_BLOCKS = 5_000_000  # keeps a node brief in a large pool
@@ -39,7 +52,7 @@ class Crew:
         """`root` is all rows, as a set and as each channel's total. Only lists under `ceiling` are kept."""
         self._terms, self._rules, self._pairing, self._root = terms, rules, pairing, root
         self._ceiling, self._shares, self._control, self._meter = ceiling, shares, control, meter
-        self._shared = np.zeros(2, dtype=np.int64)
+        self._shared = np.zeros(4, dtype=np.int64)
         self._stacks = [self._new_stack()]
         self._memo = self._new_memo(min(_FIRST_SLOTS, shares.memo_slots))
 
@@ -59,20 +72,35 @@ class Crew:
         )
         return cost, rules
 
-    def begin(self, limit: int) -> int:
-        """Start a pass by expanding the root. Returns a bound on every list, up to the limit."""
+    def expand_root(self) -> int:
+        """Returns a bound on every list, up to the ceiling. All passes share this one expansion."""
+        stack, pairing, blocks = self._stacks[0], self._pairing, len(self._rules.prices)
+        stack.rest[0], stack.totals[0] = self._root
+        stack.frames[0] = (0, -math.inf, math.inf, 0, 0, -1, blocks, 0, 0)
+        stack.active[0] = ~np.uint64(0)
+        stack.state["depth"] = 0
+        sweep = len(pairing.links) * (25 + 8 * blocks) // 3 + 1
+        sweeps = (
+            min(ROOT_SWEEPS, int(min(2 * SLICE, self._meter.left / 3)) // sweep)
+            if pairing.typical_price
+            else 0
+        )
+        self._shared[:] = self._ceiling, 0, pairing.typical_price * F0, sweeps
+        self._run_slice(0)
+        self._shared[SWEEPS] = min(NODE_SWEEPS, sweeps)
+        self._firsts = stack.children[0, : stack.frames[0].end].copy()
+        bounds = self._firsts >> layout.RULE_BITS << layout.RULE_BITS
+        self._root_bound = min(int(bounds.min(initial=self._ceiling)), self.best()[0]) - self._terms.slop
+        return self._root_bound
+
+    def begin(self, limit: int) -> None:
+        """Start a pass, abandoning any other."""
         for stack in self._stacks:
             stack.state["depth"] = -1
-        stack = self._stacks[0]
-        stack.rest[0], stack.totals[0] = self._root
-        stack.frames[0] = (0, -math.inf, math.inf, 0, 0, -1, len(self._rules.prices), 0, 0)
-        stack.active[0] = ~np.uint64(0)
-        stack.room[0] = self._rules.prices >> self._pairing.grain_bits
-        stack.state["depth"] = 0
-        self._shared[LIMIT] = limit
-        self._run_slice(0)
-        keys = stack.children[0, : stack.frames[0].end] >> layout.RULE_BITS << layout.RULE_BITS
-        return min(int(keys.min(initial=limit)), self.best()[0]) - self._terms.slop
+        _set_children(self._stacks[0], 0, self._firsts)
+        self._stacks[0].state["depth"] = 0
+        gap, price = (limit - self._root_bound) >> self._pairing.grain_bits, self._pairing.typical_price
+        self._shared[LIMIT], self._shared[FAR] = limit, max(F1 * price, F2 * gap)
 
     def finish(self, most_work: float, on_slice: Callable[[], None]) -> bool:
         """Go on with the pass. Returns whether it ended within `most_work`."""
@@ -136,7 +164,7 @@ class Crew:
 
     def _new_stack(self) -> Stack:
         levels, blocks, channels = self._shares.levels, len(self._rules.prices), self._terms.classes + 2
-        sides = 1 if self._terms.ticks_per_nat else self._terms.classes
+        sides, links = self._pairing.n_sides, len(self._pairing.links)
         most_pairs = max(1, min(2 * len(self._pairing.masses), _MOST_PAIR_BLOCKS // blocks))
         state = aligned((1,), layout.STATE)
         state[0] = (-1, 0, 0, self._ceiling, 0)
@@ -147,7 +175,7 @@ class Crew:
             counts=aligned((levels, blocks, channels, LANES), np.int64),
             active=aligned((levels, sides, blocks), np.uint64),
             children=aligned((levels, blocks * LANES), np.int64),
-            room=aligned((levels, sides, blocks, LANES), np.int16),
+            room=aligned((levels, sides, blocks, LANES), np.int32),
             pairs=aligned((levels, most_pairs), layout.PAIR),
             state=state,
             best=np.zeros(levels, dtype=np.int64),
@@ -155,7 +183,12 @@ class Crew:
             tails=aligned((2, LANES), np.int64),
             left=self._pairing.masses.copy(),
             free=aligned((self._rules.pattern_words,), np.uint64),
-            full=aligned((sides, blocks), np.uint64),
+            full=aligned((sides + 1, blocks), np.uint64),
+            open=np.zeros(links // LANES + 1, dtype=np.uint64),
+            wishes=np.zeros(links, dtype=np.int32),
+            busy=np.empty(links, dtype=np.int32),
+            rule_debts=np.zeros((sides, blocks, LANES), dtype=np.int32),
+            pattern_debts=np.zeros(len(self._pairing.masses)),
         )
 
 
@@ -165,6 +198,10 @@ def _hand_over(busy: Stack, idle: Stack, depth: int) -> None:
     idle.frames["next"][:depth] = idle.frames["end"][:depth]
     idle.state["depth"] = depth
     waiting = busy.children[depth, busy.frames[depth].next : busy.frames[depth].end].copy()
-    for stack, own in ((idle, waiting[::2]), (busy, waiting[1::2])):
-        stack.children[depth, : len(own)] = own
-        stack.frames[depth].next, stack.frames[depth].end = 0, len(own)
+    _set_children(idle, depth, waiting[::2])
+    _set_children(busy, depth, waiting[1::2])
+
+
+def _set_children(stack: Stack, depth: int, keys: Ints) -> None:
+    stack.children[depth, : len(keys)] = keys
+    stack.frames[depth].next, stack.frames[depth].end = 0, len(keys)

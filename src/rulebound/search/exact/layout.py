@@ -18,7 +18,8 @@ RULE_BITS = 26  # a child's key is its bound, with the rule's number in place of
 UNLIMITED = 1 << 30
 
 # The cells that the threads share: lists that cost LIMIT or more are not wanted, and PAUSE stops them all.
-LIMIT, PAUSE = 0, 1
+# A node whose pairs fall FAR short of the limit spends SWEEPS on improving them.
+LIMIT, PAUSE, FAR, SWEEPS = range(4)
 # Why the kernel returned.
 FINISHED, PAUSED, TOO_DEEP = 0, 1, 2
 
@@ -38,7 +39,8 @@ FRAME = _record(
     pairs=np.int64,
     paired=np.int64,  # the sum of the pairs' amounts
 )
-PAIR = _record(first=np.int32, second=np.int32, amount=np.int64, mass=np.float64)
+LINK = _record(one=np.int32, other=np.int32, rate=np.float64)  # the rate is the amount for each unit of mass
+PAIR = _record(one=np.int32, other=np.int32, link=np.int32, amount=np.int32, mass=np.float64)
 STATE = _record(depth=np.int64, work=np.int64, nodes=np.int64, best_cost=np.int64, best_length=np.int64)
 ENTRY = _record(cost=np.int64, lowest=np.float64, highest=np.float64, tag=np.uint32, length=np.int32)
 
@@ -80,11 +82,17 @@ class Pairing(NamedTuple):
 
     covers: Words  # [pattern, block]: the rules that take the pattern
     sides: NDArray[np.int32]  # the label with which a rule must take the pattern to gain by it
-    masses: Floats
-    seekers: NDArray[np.int32]  # the patterns that look for partners
-    partners: NDArray[np.int32]  # [seeker, rank], nearest first
-    rates: Floats  # [seeker, rank]: grains for each unit of mass
+    n_sides: int
+    masses: Floats  # how much of each pattern can be paired
+    capacities: NDArray[np.int32]  # [side, block, lane]: the prices
+    typical_price: int
+    links: NDArray[Any]  # the pairs that may be made, nearest first
+    seekers: Words  # the patterns that are the first end of some links
+    rows: NDArray[np.int32]  # each seeker's row in the next two
+    partners: NDArray[np.int32]
+    partner_links: NDArray[np.int32]
     grain_bits: int  # a grain is 2 ** grain_bits ticks
+    dust: int  # a smaller amount is not worth a pair
 
 
 class Stack(NamedTuple):
@@ -96,15 +104,20 @@ class Stack(NamedTuple):
     counts: Ints  # [depth, block, channel, lane], over the undecided rows that each rule takes
     active: Words  # [depth, side, block]: the rules that can still be of use
     children: Ints
-    room: NDArray[np.int16]  # [depth, side, block, lane]: each price, less the pairs that the rule splits
+    room: NDArray[np.int32]  # [depth, side, block, lane]: each price, less the pairs that the rule splits
     pairs: NDArray[Any]
     state: NDArray[Any]
     best: Ints
     leaf: Ints  # scratch, like all below
     tails: Ints
-    left: Floats
-    free: Words
-    full: Words
+    left: Floats  # each pattern's unpaired mass
+    free: Words  # the undecided patterns that have some
+    full: Words  # [side, block]: rules that have no room
+    open: Words  # the links to try
+    wishes: NDArray[np.int32]
+    busy: NDArray[np.int32]
+    rule_debts: NDArray[np.int32]
+    pattern_debts: Floats
 
 
 class Memo(NamedTuple):

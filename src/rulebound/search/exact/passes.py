@@ -24,8 +24,9 @@ class Passes:
     def run(self, work_left: float, on_slice: Callable[[], None]) -> None:
         """Returns once the best list is proved."""
         crew = self._crew
-        self.lower = crew.begin(self._goal)
-        if crew.finish(min(_FIRST_TRY + 20 * crew.work, work_left / 2), on_slice):
+        self.lower = crew.expand_root()
+        crew.begin(self._goal)
+        if crew.finish(min(_FIRST_TRY + 10 * crew.work, work_left / 2), on_slice):
             return
         gap = self._goal - self.lower
         limit, stride, earlier_work = self.lower, min(gap / 4, max(self._min_price / 2, gap / 100)), 0

@@ -130,8 +130,13 @@ class _Attempt:
         origin = problem.objective.base_cost + patterns.offset * ticks.cost
         terms = _terms(problem, ticks, patterns, rules)
         ceiling = math.floor((self.cost - 2 * ticks.error - origin) / ticks.cost)
+        if (
+            patterns.counts_mistakes
+        ):  # every cost is a multiple of this, so a better list is better by that much
+            stride = int(np.gcd.reduce(np.append(rules.prices, rules.planes[: rules.channel_planes[-2], 2])))
+            ceiling -= (ceiling - 1) % max(stride, 1)
         budget = max(ceiling - patterns.floor, 1)
-        pairing = build_pairing(patterns, covers, int(rules.prices.max()), budget, meter)
+        pairing = build_pairing(patterns, covers, rules.prices, budget, meter)
         longest = min(
             terms.max_rules, len(patterns), len(rules.conditions), budget // max(terms.min_price, 1) + 1
         )
@@ -153,9 +158,7 @@ class _Attempt:
             passes.run(meter.left, take_stock)
         except TooDeepError:
             if not self._brief:
-                warn(
-                    f"The proof stopped: it needs more than max_memory={self._memory_mb} MB for lists this long."
-                )
+                warn(f"The proof stopped: its lists are too long for max_memory={self._memory_mb} MB.")
             return
         finally:
             taken = take_stock()

@@ -4,6 +4,7 @@ import numpy as np
 
 from rulebound.base.arrays import Ints
 from rulebound.search.exact.layout import LANES, LIMIT, RULE_BITS, Pairing, Rules, Stack, Terms
+from rulebound.search.kernels.bits import bare_inner
 from rulebound.search.kernels.exact.lanes import (
     added_where,
     below,
@@ -12,7 +13,6 @@ from rulebound.search.kernels.exact.lanes import (
     load,
     lowest_bit,
     smaller,
-    step,
     store,
     widened,
 )
@@ -21,17 +21,17 @@ from rulebound.search.kernels.exact.leaves import misfit, risk
 _MOST_SORTED = 1 << 17  # sorting more would keep a thread from pausing
 
 
-@step
+@bare_inner
 def _screen(
     terms: Terms, rules: Rules, pairing: Pairing, stack: Stack, depth: int, block: int, last: bool
 ) -> None:
-    """Bound from below, for each rule of a block, what follows it (`tails[0]`) and its whole list (`tails[1]`)."""
+    """For each rule of a block, bound what follows it (`tails[0]`) and its whole list (`tails[1]`)."""
     frame, counts, totals = stack.frames[depth], stack.counts, stack.totals
     broken = filled(np.int32(0))
     for index in range(frame.pairs):
         pair = stack.pairs[depth, index]
         broken = added_where(
-            broken, pairing.covers[pair.first, block] | pairing.covers[pair.second, block], pair.amount
+            broken, pairing.covers[pair.one, block] | pairing.covers[pair.other, block], pair.amount
         )
     taken, most_taken, left, most_left = filled(0), filled(0), filled(0), filled(0)
     for label in range(terms.classes):
@@ -51,7 +51,7 @@ def _screen(
     store(stack.tails, (1,), own_cost + tail + frame.cost)
 
 
-@step
+@bare_inner
 def append_rule(terms: Terms, rules: Rules, stack: Stack, depth: int, rule: int) -> bool:
     """Give the next frame its cost, totals and range of risks. False if the rule's risk is out of order."""
     frame, child, leaf = stack.frames[depth], stack.frames[depth + 1], stack.leaf
@@ -71,7 +71,7 @@ def append_rule(terms: Terms, rules: Rules, stack: Stack, depth: int, rule: int)
     return frame.lowest <= own <= frame.highest
 
 
-@step
+@bare_inner
 def _offer_list(terms: Terms, stack: Stack, shared: Ints, length: int) -> None:
     """End the list after `length` rules, and keep it if it is this thread's best."""
     frame, state, rest = stack.frames[length], stack.state[0], stack.totals[length]
@@ -91,7 +91,7 @@ def _offer_list(terms: Terms, stack: Stack, shared: Ints, length: int) -> None:
             shared[LIMIT] = cost + terms.slop
 
 
-@step
+@bare_inner
 def _sort(keys: Ints, length: int) -> None:
     gap = length if length <= _MOST_SORTED else 0
     while gap > 1:
@@ -104,7 +104,7 @@ def _sort(keys: Ints, length: int) -> None:
             keys[place] = key
 
 
-@step
+@bare_inner
 def list_children(
     terms: Terms,
     rules: Rules,

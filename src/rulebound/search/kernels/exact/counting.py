@@ -3,10 +3,11 @@
 import numpy as np
 
 from rulebound.search.exact.layout import LANES, Rules, Stack, Terms
-from rulebound.search.kernels.exact.lanes import below, filled, load, lowest_bit, popcounts, step, store
+from rulebound.search.kernels.bits import bare_inner
+from rulebound.search.kernels.exact.lanes import below, filled, load, lowest_bit, popcounts, store
 
 
-@step
+@bare_inner
 def count_rules(terms: Terms, rules: Rules, stack: Stack, depth: int, budget: int) -> None:
     """Fill in `counts`, and take from `active` the rules that are of no use here or further down."""
     counts, active, rest, planes = stack.counts, stack.active, stack.rest, rules.planes
@@ -49,7 +50,7 @@ def count_rules(terms: Terms, rules: Rules, stack: Stack, depth: int, budget: in
     stack.state[0].work += 7 * words
 
 
-@step
+@bare_inner
 def find_free_rule(terms: Terms, stack: Stack, depth: int) -> int:
     """The largest active rule that makes no avoidable mistake, or -1."""
     counts, classes = stack.counts, terms.classes

@@ -2,11 +2,13 @@
 
 from rulebound.base.arrays import Ints
 from rulebound.search.exact.layout import (
+    FAR,
     FINISHED,
     LIMIT,
     PAUSE,
     PAUSED,
     RULE_BITS,
+    SWEEPS,
     TOO_DEEP,
     Memo,
     Pairing,
@@ -14,15 +16,15 @@ from rulebound.search.exact.layout import (
     Stack,
     Terms,
 )
-from rulebound.search.kernels.bits import bare_kernel
+from rulebound.search.kernels.bits import bare_inner, bare_kernel
 from rulebound.search.kernels.exact.children import append_rule, list_children
 from rulebound.search.kernels.exact.counting import count_rules, find_free_rule
 from rulebound.search.kernels.exact.dominance import is_better_earlier, is_remembered
-from rulebound.search.kernels.exact.lanes import step
 from rulebound.search.kernels.exact.pairs import pack_pairs
+from rulebound.search.kernels.exact.passing import by_address
 
 
-@step
+@bare_inner
 def _remove_rows(rules: Rules, stack: Stack, depth: int, rule: int) -> None:
     before, after = stack.rest[depth], stack.rest[depth + 1]
     for word in range(len(after)):
@@ -40,6 +42,8 @@ def descend(
 
     A frame whose `end` is negative has not been expanded yet.
     """
+    terms, rules, pairing = by_address(terms), by_address(rules), by_address(pairing)
+    stack, memo = by_address(stack), by_address(memo)
     state, frames = stack.state[0], stack.frames
     while state.depth >= 0:
         depth = state.depth
@@ -56,7 +60,7 @@ def descend(
             only = find_free_rule(terms, stack, depth) if terms.free_rules else -1
             enough = ((budget - 1) >> pairing.grain_bits) + 1
             if frame.blocks > 0 and not last:
-                pack_pairs(pairing, stack, depth, enough)
+                pack_pairs(pairing, stack, depth, enough, shared[FAR], shared[SWEEPS])
             if frame.paired < enough:
                 list_children(terms, rules, pairing, stack, shared, depth, last, only)
         elif frame.next == frame.end:

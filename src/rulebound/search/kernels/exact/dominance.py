@@ -7,13 +7,14 @@ that ranks strictly higher, so the top list is never lost, in whatever order the
 import numpy as np
 
 from rulebound.search.exact.layout import UNLIMITED, Memo, Rules, Stack, Terms
-from rulebound.search.kernels.exact.lanes import exchange, step
+from rulebound.search.kernels.bits import bare_inner
+from rulebound.search.kernels.exact.lanes import exchange
 from rulebound.search.kernels.exact.leaves import misfit
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-@step
+@bare_inner
 def is_better_earlier(terms: Terms, rules: Rules, stack: Stack, depth: int) -> bool:
     """Whether the rule chosen at `depth` does better further up, where it may make others needless."""
     frames, counts, leaf, classes = stack.frames, stack.counts, stack.leaf, terms.classes
@@ -42,7 +43,7 @@ def is_better_earlier(terms: Terms, rules: Rules, stack: Stack, depth: int) -> b
     return False
 
 
-@step
+@bare_inner
 def is_remembered(terms: Terms, rules: Rules, stack: Stack, memo: Memo, depth: int, budget: int) -> bool:
     """Whether the memo has a better prefix that leaves the same rows. If not, this one is stored."""
     frame, rest = stack.frames[depth], stack.rest

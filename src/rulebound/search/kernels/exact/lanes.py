@@ -9,20 +9,15 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from rulebound.search.exact.layout import LANES
+from rulebound.search.kernels.exact.passing import twin_of
 from rulebound.search.problem import pack, unpack
-
-# `bare_inner`, always inlined: a real call would copy every field of every array in its tuples.
-step = numba.njit(
-    error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, forceinline=True
-)
 
 
 class _Lanes(types.Type):
@@ -84,11 +79,7 @@ for _function, _instruction in (
     _define_operator(_function, _instruction)
 
 
-def _twin_of(interpreted: Callable[..., Any]) -> Callable[[Any], Any]:
-    return lambda definition: interpreted if numba.config.DISABLE_JIT else intrinsic(definition)
-
-
-@_twin_of(lambda array, index: array[index].copy())
+@twin_of(lambda array, index: array[index].copy())
 def load(_typing: Any, array: Any, index: Any) -> Any:
     """`array[index]`, where `index` is a tuple and the last axis holds the lanes."""
 
@@ -99,7 +90,7 @@ def load(_typing: Any, array: Any, index: Any) -> Any:
     return _Lanes(array.dtype)(array, index), generate
 
 
-@_twin_of(operator.setitem)
+@twin_of(operator.setitem)
 def store(_typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments)
@@ -108,7 +99,7 @@ def store(_typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     return (types.none(array, index, lanes), generate) if array.dtype == lanes.dtype else None
 
 
-@_twin_of(lambda value: np.full(LANES, value))
+@twin_of(lambda value: np.full(LANES, value))
 def filled(_typing: Any, value: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return _spread(builder, arguments[0], _vector(value.bitwidth))
@@ -116,7 +107,7 @@ def filled(_typing: Any, value: Any) -> Any:
     return _Lanes(types.unliteral(value))(value), generate
 
 
-@_twin_of(lambda lanes: lanes.astype(np.int64))
+@twin_of(lambda lanes: lanes.astype(np.int64))
 def widened(_typing: Any, lanes: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         return builder.sext(arguments[0], _vector(64))
@@ -124,7 +115,7 @@ def widened(_typing: Any, lanes: Any) -> Any:
     return _Lanes(types.int64)(lanes), generate
 
 
-@_twin_of(lambda lanes: np.bitwise_count(lanes).astype(np.int64))
+@twin_of(lambda lanes: np.bitwise_count(lanes).astype(np.int64))
 def popcounts(_typing: Any, lanes: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         shape = ir.FunctionType(_vector(64), [_vector(64)])
@@ -134,7 +125,7 @@ def popcounts(_typing: Any, lanes: Any) -> Any:
     return _Lanes(types.int64)(lanes), generate
 
 
-@_twin_of(lambda left, right: pack(left < right)[0])
+@twin_of(lambda left, right: pack(left < right)[0])
 def below(_typing: Any, left: Any, right: Any) -> Any:
     """The mask of the lanes in which `left` is less than `right`, which may be one number."""
 
@@ -145,8 +136,21 @@ def below(_typing: Any, left: Any, right: Any) -> Any:
     return types.uint64(left, right), generate
 
 
+@twin_of(lambda lanes: int(lanes.sum()))
+def summed(_typing: Any, lanes: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        vector = arguments[0].type
+        name = f"llvm.vector.reduce.add.v{LANES}{vector.element}"
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(vector.element, [vector]), name
+        )
+        return builder.call(function, arguments)
+
+    return lanes.dtype(lanes), generate
+
+
 def _extreme(comparison: str, interpreted: Callable[..., Any]) -> Any:
-    @_twin_of(interpreted)
+    @twin_of(interpreted)
     def choose(_typing: Any, left: Any, right: Any) -> Any:
         def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
             return builder.select(builder.icmp_signed(comparison, *arguments), *arguments)
@@ -159,7 +163,7 @@ def _extreme(comparison: str, interpreted: Callable[..., Any]) -> Any:
 larger, smaller = _extreme(">", np.maximum), _extreme("<", np.minimum)
 
 
-@_twin_of(lambda lanes, mask, amount: (lanes + unpack(np.array([mask]), LANES) * amount).astype(lanes.dtype))
+@twin_of(lambda lanes, mask, amount: (lanes + unpack(np.array([mask]), LANES) * amount).astype(lanes.dtype))
 def added_where(_typing: Any, lanes: Any, mask: Any, amount: Any) -> Any:
     """`lanes`, with `amount` added to those in the mask."""
 
@@ -171,7 +175,7 @@ def added_where(_typing: Any, lanes: Any, mask: Any, amount: Any) -> Any:
     return lanes(lanes, types.uint64, amount), generate
 
 
-@_twin_of(lambda word: (int(word) & -int(word)).bit_length() - 1)
+@twin_of(lambda word: (int(word) & -int(word)).bit_length() - 1)
 def lowest_bit(_typing: Any, _word: Any) -> Any:
     """The position of the lowest bit that is set, in a word that is not zero."""
 
@@ -190,7 +194,7 @@ def _interpreted_exchange(array: Any, index: Any, value: int) -> Any:
     return before
 
 
-@_twin_of(_interpreted_exchange)
+@twin_of(_interpreted_exchange)
 def exchange(_typing: Any, array: Any, index: Any, _value: Any) -> Any:
     """Set `array[index]` and return what it held, as one step that orders other threads' reads and writes."""
 

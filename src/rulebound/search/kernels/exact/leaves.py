@@ -4,11 +4,11 @@ import math
 
 from rulebound.base.arrays import Ints
 from rulebound.search.exact.layout import Terms
-from rulebound.search.kernels.exact.lanes import step
+from rulebound.search.kernels.bits import bare_inner
 from rulebound.search.problem import CONCENTRATION
 
 
-@step
+@bare_inner
 def misfit(terms: Terms, leaf: Ints) -> int:
     """`Objective.misfit` in ticks."""
     total, most = 0, 0
@@ -29,7 +29,7 @@ def misfit(terms: Terms, leaf: Ints) -> int:
     return int(nats * terms.ticks_per_nat)
 
 
-@step
+@bare_inner
 def risk(terms: Terms, leaf: Ints) -> float:
     """`class_probabilities` of the positive class."""
     total = 0.0

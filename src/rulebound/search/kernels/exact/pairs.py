@@ -5,168 +5,157 @@ least their sum. A node inherits the pairs that its rule left whole, and adds mo
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rulebound.base.arrays import Ints, Words
 from rulebound.search.exact.layout import Pairing, Stack
-from rulebound.search.kernels.bits import bare_kernel
-from rulebound.search.kernels.exact.lanes import (
-    added_where,
-    below,
-    filled,
-    load,
-    lowest_bit,
-    popcounts,
-    step,
-    store,
-)
-
-_MOST_ROOM = np.iinfo(np.int16).max
-_INDEX_BITS = 32
+from rulebound.search.kernels.bits import bare_inner
+from rulebound.search.kernels.exact.balancing import balance
+from rulebound.search.kernels.exact.lanes import below, load, lowest_bit, store
+from rulebound.search.kernels.exact.room import has, shift_room, sides_of
 
 
-@bare_kernel
-def find_nearest(seekers: Words, others: Words, windows: Ints, keys: Ints, nearest: Ints) -> None:
-    """Keep in each row of `nearest`, rising, the least of `distance << 32 | index` over a window of blocks.
-
-    `others` is [block, word, lane]. `keys` holds each lane's index, or a huge number for a spare lane,
-    and has one more block as scratch.
-    """
-    scratch, last = len(keys) - 1, nearest.shape[1] - 1
-    for seeker in range(len(seekers)):
-        for block in range(windows[seeker, 0], windows[seeker, 1]):
-            distances = filled(0)
-            for word in range(seekers.shape[1]):
-                distances = distances + popcounts(load(others, (block, word)) ^ seekers[seeker, word])
-            found = (distances << _INDEX_BITS) + load(keys, (block,))
-            store(keys, (scratch,), found)
-            nearer = below(found, nearest[seeker, last])
-            while nearer:
-                key, place = keys[scratch, lowest_bit(nearer)], last
-                while place > 0 and nearest[seeker, place - 1] > key:
-                    nearest[seeker, place] = nearest[seeker, place - 1]
-                    place -= 1
-                nearest[seeker, place] = key
-                nearer &= (nearer - np.uint64(1)) & below(found, nearest[seeker, last])
-
-
-@step
-def _has(bits: Words, index: int) -> bool:
-    return (bits[index >> 6] >> np.uint64(index & 63)) & np.uint64(1) != 0
-
-
-@step
-def _use(stack: Stack, pattern: int, mass: float) -> None:
+@bare_inner
+def _use(pairing: Pairing, stack: Stack, pattern: int, mass: float) -> None:
     stack.left[pattern] -= mass
-    stack.free[pattern >> 6] &= ~(np.uint64(stack.left[pattern] < 1) << np.uint64(pattern & 63))
+    stack.free[pattern >> 6] &= ~(np.uint64(stack.left[pattern] < pairing.dust) << np.uint64(pattern & 63))
 
 
-@step
-def _shift_room(
-    pairing: Pairing, room: NDArray[np.int16], blocks: int, first: int, second: int, amount: int
-) -> None:
-    """Add `amount` to the room of every rule that splits the pair. Inactive rules' room means nothing."""
-    first_side, second_side = pairing.sides[first] + 0, pairing.sides[second] + 0
-    for block in range(blocks):
-        one, other = pairing.covers[first, block], pairing.covers[second, block]
-        store(room, (first_side, block), added_where(load(room, (first_side, block)), one & ~other, amount))
-        store(room, (second_side, block), added_where(load(room, (second_side, block)), other & ~one, amount))
-
-
-@step
-def _inherit(pairing: Pairing, stack: Stack, depth: int) -> None:
+@bare_inner
+def _start(pairing: Pairing, stack: Stack, depth: int, inherits: bool) -> None:
+    """Start with no pairs, or with those of the parent's that are still whole."""
     frame, room, rest = stack.frames[depth], stack.room[depth], stack.rest[depth]
     for word in range(len(stack.free)):
         stack.free[word] = rest[word]
+    source = stack.room[depth - 1] if inherits else pairing.capacities
+    for side in range(pairing.n_sides):
+        for block in range(frame.blocks):
+            store(room, (side, block), load(source, (side, block)))
+    inherited = stack.frames[depth - 1].pairs if inherits else 0
     kept, paired = 0, 0
-    if depth > 0:
-        for side in range(len(room)):
-            for block in range(frame.blocks):
-                store(room, (side, block), load(stack.room, (depth - 1, side, block)))
-        inherited = stack.frames[depth - 1].pairs
-        for index in range(inherited):
-            pair = stack.pairs[depth - 1, index]
-            first, second = pair.first + 0, pair.second + 0
-            if _has(rest, first) & _has(rest, second):
-                stack.pairs[depth, kept] = pair
-                kept += 1
-                paired += pair.amount
-                _use(stack, first, pair.mass)
-                _use(stack, second, pair.mass)
-            else:
-                _shift_room(pairing, room, frame.blocks, first, second, pair.amount)
-        stack.state[0].work += 8 * inherited + 3 * (inherited - kept) * frame.blocks
+    for index in range(inherited):
+        pair = stack.pairs[depth - 1, index]
+        one, other = pair.one + 0, pair.other + 0
+        if has(rest, one) & has(rest, other):
+            stack.pairs[depth, kept] = pair
+            kept += 1
+            paired += pair.amount
+            _use(pairing, stack, one, pair.mass)
+            _use(pairing, stack, other, pair.mass)
+        else:
+            shift_room(pairing, room, frame.blocks, one, other, pair.amount + 0)
     frame.pairs, frame.paired = kept, paired
+    stack.state[0].work += 12 * inherited + (inherited - kept) * (15 + 6 * frame.blocks) + 15 * frame.blocks
 
 
-@step
-def _fitting_amount(pairing: Pairing, stack: Stack, depth: int, first: int, second: int, amount: int) -> int:
-    """As much of `amount` as every active rule that splits the pair has room for."""
-    for block in range(stack.frames[depth].blocks):
-        for _ in range(2):
-            side = pairing.sides[first] + 0
-            split = pairing.covers[first, block] & ~pairing.covers[second, block]
-            split &= stack.active[depth, side, block]
+@bare_inner
+def _is_blocked(pairing: Pairing, stack: Stack, blocks: int, one: int, other: int) -> bool:
+    """Whether a rule that is known to be full splits the pair."""
+    own_side, other_side = pairing.sides[one], pairing.sides[other]
+    for block in range(blocks):
+        own, others = pairing.covers[one, block], pairing.covers[other, block]
+        if (own & ~others & stack.full[own_side, block]) | (others & ~own & stack.full[other_side, block]):
+            return True
+    return False
+
+
+@bare_inner
+def _open_links(pairing: Pairing, stack: Stack, depth: int) -> None:
+    """Mark the links that have something left at both ends, and that no full rule splits."""
+    blocks, full, free = stack.frames[depth].blocks, stack.full, stack.free
+    for block in range(blocks):
+        on_any_side = np.uint64(0)
+        for side in range(pairing.n_sides):
             room = load(stack.room, (depth, side, block))
-            tight = split & below(room, amount if amount < _MOST_ROOM else _MOST_ROOM)
-            while tight:
-                amount = stack.room[depth, side, block, lowest_bit(tight)] + 0
-                tight &= below(room, amount)
-            first, second = second, first
+            full[side, block] = below(room, pairing.dust) & stack.active[depth, side, block]
+            on_any_side |= full[side, block]
+        full[pairing.n_sides, block] = on_any_side
+    searched, tested = 0, 0
+    for word in range(len(free)):
+        seeking = free[word] & pairing.seekers[word]
+        while seeking:
+            one = (word << 6) + lowest_bit(seeking)
+            seeking &= seeking - np.uint64(1)
+            row, available = pairing.rows[one], np.uint64(0)
+            for rank in range(pairing.partners.shape[1]):
+                available |= np.uint64(has(free, pairing.partners[row, rank] + 0)) << np.uint64(rank)
+            searched += 1
+            while available:
+                rank = lowest_bit(available)
+                available &= available - np.uint64(1)
+                link = pairing.partner_links[row, rank]
+                blocked = _is_blocked(pairing, stack, blocks, one, pairing.partners[row, rank] + 0)
+                stack.open[link >> 6] |= np.uint64(not blocked) << np.uint64(link & 63)
+                tested += 1
+    stack.state[0].work += searched * (10 + pairing.partners.shape[1]) + tested * (8 + blocks // 2)
+
+
+@bare_inner
+def _fitting_amount(pairing: Pairing, stack: Stack, depth: int, one: int, other: int, amount: int) -> int:
+    """As much of `amount` as every active rule that splits the pair has room for."""
+    for _ in range(2):
+        first, stop = sides_of(pairing, one)
+        for side in range(first, stop):
+            for block in range(stack.frames[depth].blocks):
+                room = load(stack.room, (depth, side, block))
+                tight = pairing.covers[one, block] & ~pairing.covers[other, block]
+                tight &= stack.active[depth, side, block] & below(room, amount)
+                while tight:
+                    amount = stack.room[depth, side, block, lowest_bit(tight)] + 0
+                    if amount < pairing.dust:
+                        stack.full[pairing.sides[one], block] |= tight & below(room, pairing.dust)
+                        return 0
+                    tight &= below(room, amount)
+        one, other = other, one
     return amount
 
 
-@step
-def pack_pairs(pairing: Pairing, stack: Stack, depth: int, enough: int) -> None:
-    """Fill in the frame's pairs, stopping once they are worth `enough` grains."""
-    _inherit(pairing, stack, depth)
-    frame, room, covers, full = stack.frames[depth], stack.room[depth], pairing.covers, stack.full
-    free, left, blocks = stack.free, stack.left, frame.blocks
-    inherited, tries, stale = frame.pairs, 0, True
-    for seeker in range(len(pairing.seekers)):
-        first = pairing.seekers[seeker] + 0
-        for rank in range(pairing.partners.shape[1]):
-            if not _has(free, first):
-                break
-            second = pairing.partners[seeker, rank] + 0
-            tries += 1
-            if not _has(free, second):
+@bare_inner
+def _fill(pairing: Pairing, stack: Stack, depth: int, enough: int) -> None:
+    """Give each open link, nearest first, as much as fits, or as it wishes for. This closes them all."""
+    frame, room, left = stack.frames[depth], stack.room[depth], stack.left
+    before, tried = frame.pairs, 0
+    for word in range(len(stack.open)):
+        waiting, stack.open[word] = stack.open[word], 0
+        while waiting:
+            index = (word << 6) + lowest_bit(waiting)
+            waiting &= waiting - np.uint64(1)
+            link, wish, stack.wishes[index] = pairing.links[index], stack.wishes[index], 0
+            one, other = link.one + 0, link.other + 0
+            amount = int((left[one] if left[one] < left[other] else left[other]) * link.rate)
+            amount = wish if 0 < wish < amount else amount
+            tried += 1
+            if amount < pairing.dust or frame.paired >= enough or frame.pairs == stack.pairs.shape[1]:
                 continue
-            if stale:
-                for side in range(len(room)):
-                    for block in range(blocks):
-                        full[side, block] = (
-                            below(load(room, (side, block)), 1) & stack.active[depth, side, block]
-                        )
-                stale = False
-            first_side, second_side = pairing.sides[first], pairing.sides[second]
-            blocked = np.uint64(0)
-            for block in range(blocks):
-                one, other = covers[first, block], covers[second, block]
-                blocked = (one & ~other & full[first_side, block]) | (other & ~one & full[second_side, block])
-                if blocked:
-                    break
-            if blocked:
+            if wish == 0 and _is_blocked(pairing, stack, frame.blocks, one, other):
                 continue
-            rate = pairing.rates[seeker, rank]
-            amount = int((left[first] if left[first] < left[second] else left[second]) * rate)
-            amount = _fitting_amount(pairing, stack, depth, first, second, amount)
+            amount = _fitting_amount(pairing, stack, depth, one, other, amount)
             if amount > 0:
                 pair = stack.pairs[depth, frame.pairs]
-                pair.first, pair.second, pair.amount, pair.mass = first, second, amount, amount / rate
-                _shift_room(pairing, room, blocks, first, second, -amount)
-                _use(stack, first, pair.mass)
-                _use(stack, second, pair.mass)
+                pair.one, pair.other, pair.link, pair.amount = one, other, index, amount
+                pair.mass = amount / link.rate
+                shift_room(pairing, room, frame.blocks, one, other, -amount)
+                _use(pairing, stack, one, pair.mass)
+                _use(pairing, stack, other, pair.mass)
                 frame.pairs += 1
                 frame.paired += amount
-                stale = True
-                if frame.pairs == stack.pairs.shape[1]:
-                    break
-        if frame.paired >= enough or frame.pairs == stack.pairs.shape[1]:
-            break
+    stack.state[0].work += len(stack.open) + 15 * tried + (frame.pairs - before) * (50 + 14 * frame.blocks)
+
+
+@bare_inner
+def pack_pairs(pairing: Pairing, stack: Stack, depth: int, enough: int, far: int, sweeps: int) -> None:
+    """Fill in the frame's pairs, up to `enough` grains. If they fall `far` short, take trouble over them."""
+    frame, left = stack.frames[depth], stack.left
+    for attempt in range(3):
+        if attempt == 1:
+            if frame.paired + far >= enough or sweeps == 0:
+                break
+            balance(pairing, stack, depth, sweeps)
+            for pattern in range(len(left)):
+                left[pattern] = pairing.masses[pattern]
+        if attempt != 2:
+            _start(pairing, stack, depth, depth > 0 and attempt == 0)
+        if attempt != 1:
+            _open_links(pairing, stack, depth)
+        _fill(pairing, stack, depth, enough)
     for index in range(frame.pairs):
         pair = stack.pairs[depth, index]
-        left[pair.first], left[pair.second] = pairing.masses[pair.first], pairing.masses[pair.second]
-    stack.state[0].work += (
-        2 * len(pairing.seekers) + 5 * tries + (frame.pairs - inherited) * (30 + 8 * blocks)
-    )
+        left[pair.one], left[pair.other] = pairing.masses[pair.one], pairing.masses[pair.other]
