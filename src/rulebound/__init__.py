@@ -1,1 +1,62 @@
-"""Short if / else-if lists learned from raw tables, with guarantees on their error."""
+"""Short if / else-if lists learned from raw tables, with guarantees on their error.
+
+The names in `__all__` are the public interface. Each is imported when it is first used, since Numba and
+scikit-learn take seconds to load.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rulebound.base.errors import RuleboundError, RuleboundWarning
+
+if TYPE_CHECKING:
+    from rulebound import bayes, concepts, pac
+    from rulebound.certificate.certificate import Certificate
+    from rulebound.estimators import DecisionListClassifier
+    from rulebound.learning.certify import certify
+    from rulebound.learning.learn import learn
+    from rulebound.learning.opening import load
+    from rulebound.model.model import Model
+    from rulebound.rules.decision_list import DecisionList
+    from rulebound.tables.splitting import split
+
+__all__ = [
+    "Certificate",
+    "DecisionList",
+    "DecisionListClassifier",
+    "Model",
+    "RuleboundError",
+    "RuleboundWarning",
+    "bayes",
+    "certify",
+    "concepts",
+    "learn",
+    "load",
+    "pac",
+    "split",
+]
+
+_HOMES = {
+    "Certificate": "certificate.certificate",
+    "DecisionList": "rules.decision_list",
+    "DecisionListClassifier": "estimators",
+    "Model": "model.model",
+    "certify": "learning.certify",
+    "learn": "learning.learn",
+    "load": "learning.opening",
+    "split": "tables.splitting",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

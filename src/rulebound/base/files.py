@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -49,3 +49,17 @@ def check_writable(output: PathLike, *others: PathLike | None) -> None:
         both_exist = target.exists() and other.exists()
         if target.samefile(other) if both_exist else target.resolve() == other.resolve():
             raise RuleboundError(f"Writing {str(target)!r} would overwrite a file that this command uses.")
+
+
+def check_outputs(outputs: Sequence[PathLike | None], inputs: Sequence[object]) -> None:
+    """`check_writable` for each output that was asked for, against the others and the inputs that are paths."""
+    paths = [
+        Path(each).expanduser() for each in inputs if isinstance(each, str | os.PathLike) and _is_file(each)
+    ]
+    for position, output in enumerate(outputs):
+        if output is not None:
+            check_writable(output, *paths, *outputs[:position])
+
+
+def _is_file(path: PathLike) -> bool:
+    return os.path.isfile(os.path.expanduser(path))

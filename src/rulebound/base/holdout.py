@@ -21,13 +21,19 @@ class Holdout:
         try:
             share = float(value.removeprefix("last:"))
         except ValueError:
-            raise RuleboundError(f"holdout must be a share such as 0.2, or 'last:0.2', not {value!r}.") from None
+            raise RuleboundError(
+                f"holdout must be a share such as 0.2, or 'last:0.2', not {value!r}."
+            ) from None
         return cls(check_share("holdout", share), last=value.startswith("last:"))
 
     def rows(self, n_rows: int, random_state: int) -> Bools:
         """Which rows are held out."""
         size = round(self.share * n_rows)
         if not 0 < size < n_rows:
-            raise RuleboundError(f"A holdout of {self.share:g} of {n_rows} rows leaves one side with no rows.")
-        positions = np.arange(n_rows) if self.last else np.random.default_rng(random_state).permutation(n_rows)
+            raise RuleboundError(
+                f"A holdout of {self.share:g} of {n_rows} rows leaves one side with no rows."
+            )
+        positions = (
+            np.arange(n_rows) if self.last else np.random.default_rng(random_state).permutation(n_rows)
+        )
         return positions >= n_rows - size

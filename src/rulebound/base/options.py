@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rulebound.base.errors import RuleboundError, check_amount, check_count, check_share, suggest
+from rulebound.base.errors import RuleboundError, check_amount, check_count, check_share
 from rulebound.base.holdout import Holdout
 
 MAX_RULES = 200  # where `max_rules=None` stops the heuristic; a proof has no such cap
@@ -43,10 +43,6 @@ class Options:
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Options":
         """Check what a caller passed, and put each value in its one form."""
-        names = [each.name for each in fields(cls)]
-        for name in given:
-            if name not in names:
-                raise RuleboundError(f"There is no option {name!r}. {suggest(name, names)}")
         options = cls(**{name: _check(name, value) for name, value in given.items()})
         options._refuse_contradictions()
         return options
@@ -64,6 +60,8 @@ class Options:
             plain["holdout"] = f"last:{self.holdout.share}" if self.holdout.last else self.holdout.share
         if isinstance(self.class_weight, Mapping):
             plain["class_weight"] = {str(label): cost for label, cost in self.class_weight.items()}
+        if not isinstance(self.positive, str | int | float | None):
+            plain["positive"] = str(self.positive)
         if self.directions:
             plain["directions"] = {name: "up" if way > 0 else "down" for name, way in self.directions.items()}
         return plain | {"ignore": list(self.ignore)}
@@ -77,9 +75,20 @@ class Options:
             if self.class_weight is not None:
                 raise RuleboundError("min_recall and class_weight both set the cut-off. Give one of them.")
             if self.prove:
-                raise RuleboundError("min_recall picks among several lists, so prove has no one list to prove.")
-            if self.objective == "error":
-                raise RuleboundError("min_recall ranks rules by their risk, so objective cannot be 'error'.")
+                raise RuleboundError(
+                    "min_recall picks among several lists, so prove has no one list to prove."
+                )
+            if self.rule_penalty is not None:
+                raise RuleboundError(
+                    "min_recall sets its own price on mistakes, so it cannot take rule_penalty."
+                )
+            if self.falling:
+                raise RuleboundError(
+                    "min_recall puts the rules that clear rows first, so that a blank clears nobody. "
+                    "Risk then rises down the list, which contradicts falling."
+                )
+            if self.positive is None:
+                raise RuleboundError("min_recall needs positive: the class whose cases must be found.")
         for name in self.directions or ():
             if name in self.ignore:
                 raise RuleboundError(f"Column {name!r} is in both ignore and directions.")

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -16,6 +17,9 @@ from rulebound.base.control import Control, Progress
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 TargetOption = Annotated[str, typer.Option(help="The column to predict.", metavar="COL", show_default=False)]
 DeltaOption = Annotated[float, typer.Option(help="The chance that a bound fails.")]
+ModelArgument = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A saved model, or a list as text.", show_default=False)
+]
 
 _QUIET_SECONDS = 0.5  # work that ends sooner shows no bar
 
@@ -29,7 +33,7 @@ def printable(text: str) -> str:
 
 
 def print_result(text: str) -> None:
-    print(printable(text))
+    print(printable(text), flush=True)
 
 
 def print_note(text: str) -> None:
@@ -38,6 +42,25 @@ def print_note(text: str) -> None:
 
 def print_json(figures: Any) -> None:
     print(json.dumps(figures, indent=2, allow_nan=False))
+
+
+def show_and_save(
+    result: Any, as_json: bool, out: Path | None, report: Path | None, shown: Any = None
+) -> None:
+    """Print a model or a posterior, or `shown` in its place. Either step is tried even if the other fails."""
+    shown = result if shown is None else shown
+    try:
+        if as_json:
+            print_json(shown.to_dict())
+        else:
+            print_result(str(shown))
+    finally:
+        if out is not None:
+            result.save(out)
+            print_note(f"Saved {out}.")
+    if report is not None:
+        result.report(report)
+        print_note(f"Wrote the report to {report}.")
 
 
 @contextmanager

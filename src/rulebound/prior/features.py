@@ -87,7 +87,9 @@ class OrderedFeature(Feature):
         self.complete = len(levels) - 1 <= ALL_GAPS_UP_TO
         # `< midnight` means the same for a date and for a moment within a day, and `<=` does not.
         dates = self.kind is Kind.DATE
-        self._low, self._high = (Operator.BELOW, Operator.AT_LEAST) if dates else (Operator.AT_MOST, Operator.ABOVE)
+        self._low, self._high = (
+            (Operator.BELOW, Operator.AT_LEAST) if dates else (Operator.AT_MOST, Operator.ABOVE)
+        )
         self._thresholds: dict[int, float] = {}
 
     def threshold(self, gap: int) -> float:
@@ -159,10 +161,14 @@ class CategoricalFeature(Feature):
     def _value_splits(self, labels: Ints, weights: Floats) -> list[Split]:
         n_levels = len(self.levels)
         if self.complete:
-            sets = [each for size in range(1, n_levels // 2 + 1) for each in combinations(range(n_levels), size)]
+            sets = [
+                each for size in range(1, n_levels // 2 + 1) for each in combinations(range(n_levels), size)
+            ]
         else:
             sets = self._promising_sets(labels, weights)
-        forms = {self.shortest_form(operator, each) for each in sets for operator in (Operator.IN, Operator.NOT_IN)}
+        forms = {
+            self.shortest_form(operator, each) for each in sets for operator in (Operator.IN, Operator.NOT_IN)
+        }
         return sorted(form for form in forms if form and len(form.levels) <= MAX_SET_SIZE)
 
     def _promising_sets(self, labels: Ints, weights: Floats) -> list[tuple[int, ...]]:
@@ -191,7 +197,9 @@ class CategoricalFeature(Feature):
     def _bits(self, splits: list[Split]) -> Iterable[float]:
         members = self.code.known_member_bits
         for split in splits:
-            yield self.code.set_bits(split.operator, len(split.levels), sum(members[each] for each in split.levels))
+            yield self.code.set_bits(
+                split.operator, len(split.levels), sum(members[each] for each in split.levels)
+            )
 
     def _values(self, split: Split) -> Iterable[Value]:
         if self.kind is Kind.TEXT:

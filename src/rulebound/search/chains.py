@@ -10,6 +10,7 @@ import numpy as np
 from rulebound.base.arrays import Floats, Ints
 from rulebound.base.control import Control
 from rulebound.base.options import MAX_RULES
+from rulebound.search.bins import COLUMNS_PER_PASS, bins_of, new_histogram
 from rulebound.search.kernels.annealing import Chain, Moves, anneal
 from rulebound.search.kernels.scoring import score
 from rulebound.search.problem import Candidate
@@ -18,6 +19,7 @@ from rulebound.search.space import Space
 
 _TEMPERATURES = 24  # the steps in which a chain cools
 _WORDS_PER_CALL = 5_000_000  # a call to the kernel ends in some tens of milliseconds
+_WEIGHED_ROWS = 16_000  # up to this many, a weight of 2 searches just as two rows do
 _URN_SIZE = 8  # entries for each condition, on average
 _BITS_HALVING = 2.0  # a condition this many bits dearer is drawn half as often
 _LEADING_SHARE = 0.25  # of the draws go to conditions by what they tell of the label on their own
@@ -36,11 +38,8 @@ class Annealer:
         limits = space.problem.limits
         self._scorer = Scorer(space.problem)
         max_rules = min(MAX_RULES if limits.max_rules is None else limits.max_rules, space.problem.n_rows)
-        self._moves = Moves(_links(space), _urn(space, self._scorer), max_rules)
-
-    def load_kernels(self) -> None:
-        """Compile or load the kernels now, on this thread."""
-        self.run((), Cooling(0, 1, 1), np.random.SeedSequence(0), Control(), lambda _: None)
+        self._moves = Moves(_links(space), _urn(space, self._scorer), max_rules, _grown_share(space))
+        self._bins = bins_of(space)
 
     def run(
         self,
@@ -58,12 +57,17 @@ class Annealer:
             return start
         # The spare room keeps two threads' generators out of one cache line.
         generator = seed.generate_state(17, np.uint64)[8:9]
-        chain = Chain(current, current.copy(), current.copy(), np.array([cost, cost]), generator)
-        per_call = min(cooling.n_moves // _TEMPERATURES, _WORDS_PER_CALL // (trail.undecided.shape[1] + 200)) + 1
+        chain = Chain(
+            current, current.copy(), current.copy(), current.copy(), np.array([cost, cost]), generator
+        )
+        histogram = new_histogram(self._bins, len(scoring.class_scales), max_rules)
+        per_call = (
+            min(cooling.n_moves // _TEMPERATURES, _WORDS_PER_CALL // (trail.undecided.shape[1] + 200)) + 1
+        )
         began, made, done = time.monotonic(), 0, 0.0
         while done < 1:
             temperature = cooling.hottest * (cooling.coldest / cooling.hottest) ** done
-            anneal(scoring, trail, self._moves, chain, temperature, per_call)
+            anneal(scoring, trail, self._moves, self._bins, histogram, chain, temperature, per_call)
             made += per_call
             done = max(made / max(cooling.n_moves, 1), (time.monotonic() - began) / cooling.seconds)
             on_progress(min(done, 1))
@@ -97,3 +101,13 @@ def _lone_gains(scorer: Scorer) -> Floats:
     expected = passing * totals / whole
     spread = expected * (1 - passing / whole) + 1e-9
     return ((counts - expected) ** 2 / spread).sum(axis=1)
+
+
+def _grown_share(space: Space) -> float:
+    """The share at which grown proposals take about as long as blind ones. The costs are in nanoseconds."""
+    rows = max(space.problem.n_rows, min(space.problem.weights.sum(), _WEIGHED_ROWS))
+    n_columns = len(space.features)
+    width = min(n_columns, COLUMNS_PER_PASS)
+    blind = 600 + rows / 16
+    grown = 2000 + rows * width + 30 * len(space.entries) * width / n_columns
+    return min(0.2, blind / grown)

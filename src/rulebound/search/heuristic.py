@@ -5,119 +5,138 @@ of threads.
 """
 
 import math
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from rulebound.base.control import Control
 from rulebound.search.chains import Annealer, Cooling
 from rulebound.search.problem import Candidate, Problem
+from rulebound.search.pruning import prune
 from rulebound.search.refining import refine
 from rulebound.search.space import Space
 
-TUNE = dict(base=100_000, per=100, hot=0.03, floor=3.0, cold=0.3, reheat=0.4, second=0.5, chains=4, third=0)
-_CHAINS = 4
-_FULL_EFFORT_WORDS = 1024  # a longer table gets fewer moves, since each costs more
-_TOLERANCE = 1e-12  # relative: costs that differ by less are equal
+
+class Round(NamedTuple):
+    n_chains: int
+    n_parents: int  # the chains start from this many of the best lists so far
+    share: float  # of the moves
+    # The chains' first temperatures run between these two, times the square root of the number of rows.
+    # Noisy tables want cool chains, and tables with a hidden structure hot ones.
+    mildest: float
+    hottest: float
+
+
+FULL = (Round(16, 1, 0.45, 0.05, 0.6), Round(6, 6, 0.3, 0.04, 0.3), Round(4, 2, 0.25, 0.02, 0.1))
+GLANCE = (Round(1, 1, 0.01, 0.03, 0.03),)
+_MOVES, _MOVES_PER_CONDITION = 280_000, 140
+_FULL_EFFORT_ROWS = 8_000  # fewer rows support fewer rules, and on more rows each move costs more
+_LOWEST_START, _COLDEST = 2.0, 0.5  # in nats
 
 
 @dataclass(frozen=True)
 class Found:
     space: Space
-    candidate: Candidate
+    candidate: Candidate = ()
 
-    @property
+    @cached_property
     def cost(self) -> float:
         return self.space.problem.cost(self.candidate)
 
 
-def glance(space: Space, seed: int, control: Control) -> Found:
-    """A decent list in a few milliseconds."""
-    return _round(Found(space, ()), 1, 6000, 0.3, (seed, 0), control, (0, 0), math.inf)
-
-
-def improve(found: Found, seed: int, control: Control, seconds: float) -> Found:
-    """The full search, within `seconds`. The result is never worse than `found`."""
-    problem = found.space.problem
-    n_moves = TUNE["base"] + TUNE["per"] * len(problem.truth)
-    n_moves *= min(1, (problem.weights.sum() / 20000) ** 0.4)
-    n_moves *= min(1, math.sqrt(_FULL_EFFORT_WORDS / problem.truth.shape[1]))
-    found = _round(found, TUNE["chains"], int(n_moves), 1, (seed, 1), control, (0, 0.7), 0.5 * seconds)
-    for extra in range(1 + TUNE["third"]):
-        found = _round(
-            found, TUNE["chains"], int(n_moves * TUNE["second"]), TUNE["reheat"], (seed, 2 + extra), control, (0.7, 1), 0.25 * seconds
-        )
+def improve(
+    start: Found,
+    rounds: Sequence[Round],
+    seed: Sequence[int],
+    control: Control,
+    seconds: float = math.inf,
+    stage: str = "Searching",
+) -> Found:
+    """The best list that the rounds find. They cool faster if they would take over `seconds`."""
+    found, lists, finished = start, [start.candidate], 0.0
+    whole, deadline = sum(plan.share for plan in rounds), time.monotonic() + seconds
+    for index, plan in enumerate(rounds):
+        space, allowed = found.space, (deadline - time.monotonic()) * plan.share / (whole - finished)
+        bar = _Bar(stage, finished / whole, plan.share / whole)
+        ends = _run_round(space, lists[: plan.n_parents], plan, [*seed, index], control, allowed, bar)
+        ranked = sorted(dict.fromkeys(lists + ends), key=space.problem.cost)
+        found = _settled(Found(space, ranked[0]), control)
+        if control.stopped:
+            break
+        lists = [found.candidate, *(found.space.candidate(space.entries_of(other)) for other in ranked[1:])]
+        finished += plan.share
     return found
 
 
-def _round(
-    found: Found,
-    n_chains: int,
-    n_moves: int,
-    heat: float,
-    seed: tuple[int, int],
+class _Bar(NamedTuple):
+    """A round's stretch of the progress bar."""
+
+    stage: str
+    start: float
+    length: float
+
+
+def _run_round(
+    space: Space,
+    parents: list[Candidate],
+    plan: Round,
+    seed: list[int],
     control: Control,
-    span: tuple[float, float],
     seconds: float,
-) -> Found:
-    space, problem = found.space, found.space.problem
-    annealer = Annealer(space)
-    unit = _nat(space)
-    hottest = max(TUNE["floor"], TUNE["hot"] * (problem.weights.sum()) ** 0.5) * heat
-    turns = math.ceil(n_chains / control.threads)
-    cooling = Cooling(n_moves, unit * hottest, unit * TUNE["cold"], max(seconds / turns, 1e-3))
-    seeds, done = np.random.SeedSequence(seed).spawn(n_chains), [0.0] * n_chains
+    bar: _Bar,
+) -> list[Candidate]:
+    annealer, seeds = Annealer(space), np.random.SeedSequence(seed).spawn(plan.n_chains)
+    coolings = _coolings(space, plan, 0.9 * seconds / math.ceil(plan.n_chains / control.threads))
+    done = [0.0] * plan.n_chains
 
     def run(chain: int) -> Candidate:
         def on_progress(share: float) -> None:
-            done[chain] = share
-            control.report("Searching", span[0] + (span[1] - span[0]) * sum(done) / n_chains)
+            done[chain] = share / plan.n_chains
+            control.report(bar.stage, bar.start + bar.length * sum(done))
 
-        return annealer.run(found.candidate, cooling, seeds[chain], control, on_progress)
+        parent = parents[chain % len(parents)]
+        if chain and control.stopped:
+            return parent
+        return annealer.run(parent, coolings[chain], seeds[chain], control, on_progress)
 
-    best = min([found.candidate, *control.map(run, range(n_chains))], key=problem.cost)
-    return _refitted(_refined(Found(space, best), control))
-
-
-def _nat(space: Space) -> float:
-    """The scale of the cost. Under `rule_penalty`, about what a nat is worth under the other objectives."""
-    penalty = space.pricing.rule_penalty
-    return 1.0 if penalty is None else max(penalty / 10, 0.3 / space.pricing.total)
+    return control.map(run, range(plan.n_chains))
 
 
-def _refined(found: Found, control: Control) -> Found:
-    if found.space.complete:
-        return found
-    rules = refine(found.space, found.candidate, control)
-    space = found.space.extended(entry for rule in rules for entry in rule)
-    tuned = Found(space, space.candidate(rules))
-    return tuned if tuned.cost <= found.cost * (1 + _TOLERANCE) else found
+def _coolings(space: Space, plan: Round, seconds: float) -> list[Cooling]:
+    n_moves = int(_all_moves(space.problem) * plan.share / plan.n_chains)
+    heats = np.geomspace(plan.mildest, plan.hottest, plan.n_chains) * math.sqrt(_evidence(space.problem))
+    nat = space.pricing.nat
+    return [
+        Cooling(n_moves, nat * max(heat, _LOWEST_START), nat * _COLDEST, max(seconds, 1e-3)) for heat in heats
+    ]
 
 
-def _refitted(found: Found) -> Found:
+def _evidence(problem: Problem) -> float:
+    """The number of rows, as the misfit counts them."""
+    return float(
+        np.bincount(problem.labels, problem.weights, problem.n_classes) @ problem.objective.class_scales
+    )
+
+
+def _all_moves(problem: Problem) -> float:
+    # Small tables go by weight, so that a weight of 2 searches just as two rows do.
+    small = min(1, problem.weights.sum() / _FULL_EFFORT_ROWS) ** 0.5
+    large = min(1, 2 * _FULL_EFFORT_ROWS / problem.n_rows) ** 0.6
+    return (_MOVES + _MOVES_PER_CONDITION * len(problem.truth)) * max(small, 0.02) * large
+
+
+def _settled(found: Found, control: Control) -> Found:
+    """Tune the conditions, fit the noise to the list, and drop what it does not need."""
+    if not found.space.complete:
+        rules = refine(found.space, found.candidate, control)
+        larger = found.space.extended(entry for rule in rules for entry in rule)
+        tuned = Found(larger, larger.candidate(rules))
+        found = tuned if tuned.cost <= found.cost else found
     space = found.space
     if space.pricing.noise is not None:
         space = space.repriced(space.pricing.with_noise_of(space.problem.tally(found.candidate)[1]))
     return Found(space, prune(space.problem, found.candidate))
-
-
-def prune(problem: Problem, candidate: Candidate) -> Candidate:
-    """Drop every rule and every condition that the list is no worse without."""
-    cost = problem.cost(candidate)
-    while True:
-        for shorter in _shorter_lists(candidate):
-            if (shorter_cost := problem.cost(shorter)) <= cost * (1 + _TOLERANCE):
-                candidate, cost = shorter, shorter_cost
-                break
-        else:
-            return candidate
-
-
-def _shorter_lists(candidate: Candidate) -> list[Candidate]:
-    lists = []
-    for position, rule in reversed(list(enumerate(candidate))):
-        before, after = candidate[:position], candidate[position + 1 :]
-        lists.append((*before, *after))
-        if len(rule) > 1:
-            lists += [(*before, rule[:slot] + rule[slot + 1 :], *after) for slot in range(len(rule))]
-    return lists

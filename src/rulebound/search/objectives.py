@@ -16,12 +16,18 @@ _FIRST_NOISE = 0.4  # as a share of the error of always giving the commonest cla
 
 @dataclass(frozen=True)
 class Pricing:
-    """Give `rule_penalty` or `noise` to count mistakes. With neither, the labels' probability counts."""
+    """Give one of the last three to count mistakes. With none, the labels' probability counts."""
 
     class_scales: Floats
     total: float  # the scaled weight of all rows
     rule_penalty: float | None = None
     noise: float | None = None  # the rate at which labels are taken to be flipped
+    mistake_cost: float | None = None  # in nats, for labels that are settled beforehand
+
+    @property
+    def nat(self) -> float:
+        """The scale of the cost. Under `rule_penalty`, what does the work of a nat in the other objectives."""
+        return 1.0 if self.rule_penalty is None else max(self.rule_penalty / 10, 0.3 / self.total)
 
     @property
     def nats_per_bit(self) -> float:
@@ -34,7 +40,7 @@ class Pricing:
         prices = math.log(2) * np.array([rule_bits(size) for size in range(max_conditions + 1)])
         base = math.log(2) * STOP_BITS
         if self.noise is None:
-            return Objective(None, self.class_scales, prices, base)
+            return Objective(self.mistake_cost, self.class_scales, prices, base)
         n_classes = len(self.class_scales)
         mistake = math.log((n_classes - 1) * (1 - self.noise) / self.noise)
         base += math.log(n_classes) - self.total * math.log1p(-self.noise)
@@ -42,9 +48,10 @@ class Pricing:
 
     def with_noise_of(self, counts: Floats, *, before_search: bool = False) -> "Pricing":
         """Fit the noise to a list's counts, [rule, class]. It is kept away from 0 and from chance."""
-        wrong = self.total - (counts * self.class_scales).max(axis=-1).sum()
+        scaled = counts * self.class_scales
+        wrong = scaled.sum() - scaled.max(axis=-1).sum()
         # Starting low lets the first rules pay for themselves.
-        rate = (wrong + 0.5) / (self.total + 1) * (_FIRST_NOISE if before_search else 1)
+        rate = (wrong + 0.5) / (scaled.sum() + 1) * (_FIRST_NOISE if before_search else 1)
         chance = 1 - 1 / len(self.class_scales)
         return replace(self, noise=float(np.clip(rate, _LOWEST_NOISE, _HIGHEST_NOISE * chance)))
 

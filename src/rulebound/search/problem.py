@@ -8,11 +8,10 @@ import numpy as np
 from scipy.special import gammaln
 
 from rulebound.base.arrays import Bools, Floats, Ints, Words
+from rulebound.prior.shares import CONCENTRATION, class_probabilities
 
 # A list as the searches see it: each rule is its conditions' positions in the pool, in rising order.
 Candidate = tuple[tuple[int, ...], ...]
-
-CONCENTRATION = 0.5  # Jeffreys' prior on each rule's class shares
 
 
 def pack(rows: Bools) -> Words:
@@ -25,12 +24,6 @@ def pack(rows: Bools) -> Words:
 
 def unpack(words: Words, n_rows: int) -> Bools:
     return np.unpackbits(words.view(np.uint8), axis=-1, count=n_rows, bitorder="little").view(np.bool_)
-
-
-def class_probabilities(counts: Floats) -> Floats:
-    """The posterior mean of the class shares, along the last axis."""
-    smoothed = counts + CONCENTRATION
-    return smoothed / smoothed.sum(axis=-1, keepdims=True)
 
 
 @dataclass(frozen=True)
@@ -106,7 +99,9 @@ class Problem:
             rows[-1] = np.bitwise_count(undecided).sum(axis=1)
             return rows.sum(axis=1), rows.astype(np.float64)
         deciding = self.deciding_rules(candidate)
-        counts = np.bincount(deciding * self.n_classes + self.labels, self.weights, minlength=math.prod(shape))
+        counts = np.bincount(
+            deciding * self.n_classes + self.labels, self.weights, minlength=math.prod(shape)
+        )
         return np.bincount(deciding, minlength=shape[0]), counts.reshape(shape).astype(np.float64)
 
     @cached_property

@@ -22,7 +22,9 @@ _MOST_CELLS = 2_000_000  # of counts, for all the places tried at once
 class _Slot:
     """One condition's place in a list: the rows that it sends to its own rule, or on down the list."""
 
-    def __init__(self, space: Space, candidate: Candidate, rule: int, rows: Ints, fallback: Ints, entry: Entry):
+    def __init__(
+        self, space: Space, candidate: Candidate, rule: int, rows: Ints, fallback: Ints, entry: Entry
+    ):
         self._problem, self._candidate, self._rule = space.problem, candidate, rule
         self.codes = space.features[entry.feature].levels.codes[rows]
         self._rows, self._fallback = rows, fallback
@@ -142,7 +144,9 @@ def _best_set(
         passes = listed == (split.operator is Operator.IN)
         tallies = tally + gains * np.where(passes, -1, 1)[:, None, None]
         misfits = slot.misfits(tallies)
-        tried = np.union1d(np.flatnonzero(listed), np.argsort(misfits.round(9), kind="stable")[:_PRICED_TOGGLES])
+        tried = np.union1d(
+            np.flatnonzero(listed), np.argsort(misfits.round(9), kind="stable")[:_PRICED_TOGGLES]
+        )
         forms = {
             form: toggle
             for toggle in tried

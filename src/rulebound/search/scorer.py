@@ -24,7 +24,9 @@ class Scorer:
         starts = np.flatnonzero(np.r_[True, (np.diff(problem.labels) != 0) | (np.diff(bands) != 0)])
         ends = np.r_[starts[1:], problem.n_rows]
         n_words = (ends - 1) // 64 - starts // 64 + 1
-        segments = np.column_stack([starts // 64, n_words, np.cumsum(n_words) - n_words, problem.labels[starts]])
+        segments = np.column_stack(
+            [starts // 64, n_words, np.cumsum(n_words) - n_words, problem.labels[starts]]
+        )
         self._sizes = ends - starts
         self._everyone = np.zeros(n_words.sum(), dtype=np.uint64)
         for segment, start, end in zip(segments, starts, ends, strict=True):
@@ -55,7 +57,9 @@ class Scorer:
         for (first, n_words, offset, label), weight, size in layout:
             totals[label] += weight * size
             for block in range(0, len(truth), _BLOCK):
-                rows = truth[block : block + _BLOCK, first : first + n_words] & self._everyone[offset:][:n_words]
+                rows = (
+                    truth[block : block + _BLOCK, first : first + n_words] & self._everyone[offset:][:n_words]
+                )
                 counts[block : block + _BLOCK, label] += weight * np.bitwise_count(rows).sum(axis=1)
         return counts, totals
 

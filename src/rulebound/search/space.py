@@ -46,8 +46,12 @@ class Space:
         pricing: Pricing,
         limits: Limits,
         directions: Mapping[str, int] | None = None,
+        *,
+        clearing: bool = False,
     ) -> None:
-        self.pricing, self._limits, self._directions = pricing, limits, directions or {}
+        """With `clearing`, no rule is riskier than one after it, and none goes against `directions`."""
+        self.pricing, self._limits = pricing, limits
+        self._directions, self._clearing = directions or {}, clearing
         order = np.argsort(labels, kind="stable") if weights is None else np.lexsort((weights, labels))
         self._labels = labels[order]
         self._weights = np.ones(len(order)) if weights is None else weights[order]
@@ -67,7 +71,9 @@ class Space:
 
     def entry(self, feature: int, split: Split) -> Entry:
         ordered = isinstance(self.features[feature], OrderedFeature)
-        return Entry(feature, self.features[feature].side(split) if ordered else 0, split.levels, split.operator)
+        return Entry(
+            feature, self.features[feature].side(split) if ordered else 0, split.levels, split.operator
+        )
 
     def opposite(self, entry: Entry) -> Entry:
         if entry.operator in NULL_TESTS:
@@ -100,7 +106,7 @@ class Space:
         other.problem = replace(
             self.problem,
             objective=pricing.objective(self._limits.max_conditions),
-            condition_costs=self.bits * pricing.nats_per_bit,
+            condition_costs=other._condition_costs(),
         )
         return other
 
@@ -120,16 +126,20 @@ class Space:
             self.bits[positions] = math.log2(len(self.features)) + feature.bits(splits)
             for position, split in zip(positions, splits, strict=True):
                 truth[position] = pack(feature.passes(split))
+        self._trends = np.array([self._trend(entry) for entry in entries], dtype=np.int64)
         self.problem = Problem(
             truth=truth,
-            condition_costs=self.bits * self.pricing.nats_per_bit,
+            condition_costs=self._condition_costs(),
             groups=np.array([3 * entry.feature + entry.side + 1 for entry in entries], dtype=np.int64),
-            trends=np.array([self._trend(entry) for entry in entries], dtype=np.int64),
+            trends=np.full_like(self._trends, -1) if self._clearing else self._trends,
             labels=self._labels,
             weights=self._weights,
             objective=self.pricing.objective(self._limits.max_conditions),
             limits=self._limits,
         )
+
+    def _condition_costs(self) -> Floats:
+        return np.where(self._clearing & (self._trends > 0), math.inf, self.bits * self.pricing.nats_per_bit)
 
     def _trend(self, entry: Entry) -> int:
         feature = self.features[entry.feature]

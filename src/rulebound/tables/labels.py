@@ -22,7 +22,9 @@ class Labels:
 def read_labels(target: Column) -> Labels:
     """The classes of a column with no blanks. Spellings that differ only in letter case are one class."""
     if target.kind is Kind.DATE:
-        raise RuleboundError(f"The target {target.name!r} holds dates. It must hold classes, such as yes and no.")
+        raise RuleboundError(
+            f"The target {target.name!r} holds dates. It must hold classes, such as yes and no."
+        )
     levels = levels_of(target)
     codes = levels.codes.astype(np.int64)
     if target.kind is Kind.TEXT:
@@ -40,11 +42,21 @@ def label_key(label: Label) -> str | float:
     return spelling_key(label) if isinstance(label, str) else float(label)
 
 
+def match_class(wanted: object, classes: Sequence[Label]) -> int | None:
+    """The position of a class, by its value or, as a file or a command line has it, by its text."""
+    if wanted in classes:
+        return next(position for position, label in enumerate(classes) if label == wanted)
+    typed = _spellings(wanted)
+    return next((position for position, label in enumerate(classes) if typed & _spellings(label)), None)
+
+
 def find_class(wanted: object, classes: Sequence[Label], option: str) -> int:
-    """The position of the class that an option names, by its value or, as on a command line, by its text."""
-    typed = spelling_key(str(wanted))
-    for position, label in enumerate(classes):
-        spellings = [str(label)] if isinstance(label, str) else [str(label), f"{label:.17g}", str(float(label))]
-        if label == wanted or typed in map(spelling_key, spellings):
-            return position
-    raise RuleboundError(f"{option} names {wanted!r}, which is not a class. {suggest(wanted, classes)}")
+    position = match_class(wanted, classes)
+    if position is None:
+        raise RuleboundError(f"{option} names {wanted!r}, which is not a class. {suggest(wanted, classes)}")
+    return position
+
+
+def _spellings(label: object) -> set[str]:
+    numeric = [f"{label:.17g}", str(float(label))] if isinstance(label, int | float) else []
+    return {spelling_key(str(label)), *numeric}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from rulebound.base.arrays import Floats, Ints, Words
 from rulebound.search.kernels.bits import bare_inner, bare_kernel
 from rulebound.search.kernels.draws import below, uniform
+from rulebound.search.kernels.growing import Bins, Histogram, best_addition, tabulate_losses
 from rulebound.search.kernels.scoring import Scoring, Trail, delete_rule, score
 
 GROUP_START, GROUP_END, OPPOSITE = range(3)
@@ -18,11 +19,13 @@ class Moves(NamedTuple):
     links: Ints  # [condition, field]
     urn: Ints  # conditions, each as many times as it deserves to be drawn
     max_rules: int
+    grown_share: float  # of the proposals, those that are grown from the rows and not drawn blindly
 
 
 class Chain(NamedTuple):
     current: Ints
     proposal: Ints
+    draft: Ints
     best: Ints
     costs: Floats  # of the current list, and of the best
     generator: Words
@@ -158,19 +161,86 @@ def _propose(moves: Moves, chain: Chain) -> int:
     return NO_CHANGE if rule == position else position if position < rule else rule
 
 
+@bare_inner
+def _grow(
+    scoring: Scoring, trail: Trail, moves: Moves, bins: Bins, histogram: Histogram, chain: Chain, noise: float
+) -> int:
+    """Write to the draft the current list with one rule regrown or added, and return that rule."""
+    rules, generator = chain.draft, chain.generator
+    n_rules = _copy_list(chain.current, rules)
+    tabulate_losses(scoring, trail, n_rules, histogram.losses)
+    kind, barred = uniform(generator) if n_rules > 0 else 1.0, -1
+    rule = below(generator, n_rules + (kind >= 0.5))
+    later = rule + (kind < 0.5)
+    if kind >= 0.5:
+        model = rule - below(generator, 2) if rule > 0 else 0
+        _insert_rule(rules, n_rules, rule, chain.current, model)
+    if kind >= 0.7:
+        rules[rule, 0] = 0
+    for _ in range(1 + below(generator, rules[rule, 0]) if rules[rule, 0] > 0 else 0):
+        if uniform(generator) < 0.8 or rules[rule, 0] + 1 == rules.shape[1]:
+            slot = 1 + below(generator, rules[rule, 0])
+            barred = bins.groups[rules[rule, slot]]
+            _drop_condition(rules, rule, slot)
+    if rules[rule, 0] == 0 and rules.shape[1] > 2:
+        _add_condition(
+            moves.links, rules, rule, _draw_condition(moves, chain.current, n_rules, generator), generator
+        )
+    previous = math.inf
+    for _ in range(rules.shape[1] - 1 - rules[rule, 0]):
+        size = rules[rule, 0]
+        new = best_addition(
+            scoring, trail, bins, histogram, rules, rule, chain.current, later, barred, noise, generator
+        )
+        if new < 0 or histogram.estimate[0] + scoring.rule_costs[size + 1] >= previous:
+            break
+        _add_condition(moves.links, rules, rule, new, generator)
+        previous = histogram.estimate[0] - scoring.condition_costs[new] + scoring.rule_costs[size + 1]
+        barred = -1
+    return rule if rules[rule, 0] > 0 else NO_CHANGE
+
+
+@bare_inner
+def _evict(scoring: Scoring, trail: Trail, chain: Chain, new: int, ceiling: float) -> int:
+    """Write to the proposal the draft without the old rule that it misses least. Returns as `_propose` does."""
+    evicted = NO_CHANGE
+    for rule in range(_copy_list(chain.draft, chain.proposal)):
+        if rule != new:
+            delete_rule(chain.proposal, rule)
+            cost = score(scoring, trail, chain.proposal, rule if rule < new else new, ceiling, new < 0)
+            if cost < math.inf:
+                evicted, ceiling = rule, cost
+            _copy_list(chain.draft, chain.proposal)
+    if evicted != NO_CHANGE:
+        delete_rule(chain.proposal, evicted)
+    return evicted if evicted < new else new
+
+
 @bare_kernel
-def anneal(scoring: Scoring, trail: Trail, moves: Moves, chain: Chain, temperature: float, n_moves: int) -> None:
+def anneal(
+    scoring: Scoring,
+    trail: Trail,
+    moves: Moves,
+    bins: Bins,
+    histogram: Histogram,
+    chain: Chain,
+    temperature: float,
+    n_moves: int,
+) -> None:
     """Try `n_moves` changes to the chain's current list, whose trail is `trail`."""
-    costs = chain.costs
+    costs, proposal = chain.costs, chain.proposal
     for _ in range(n_moves):
-        first = _propose(moves, chain)
-        if first == NO_CHANGE:
-            continue
         # Drawing the tolerance beforehand lets `score` give up early.
         ceiling = costs[0] - temperature * math.log(1 - uniform(chain.generator))
-        cost = score(scoring, trail, chain.proposal, first, ceiling, first < 0)
-        if cost < math.inf:
-            _copy_list(chain.proposal, chain.current)
+        if uniform(chain.generator) >= moves.grown_share:
+            first = _propose(moves, chain)
+        else:
+            first = _grow(scoring, trail, moves, bins, histogram, chain, 3 * temperature)
+            if first != NO_CHANGE and _copy_list(chain.draft, proposal) > moves.max_rules:
+                first = _evict(scoring, trail, chain, first, ceiling)
+        # `keep` is computed, since a literal would have Numba compile `score` once for each value.
+        if first != NO_CHANGE and score(scoring, trail, proposal, first, ceiling, first < 0) < math.inf:
+            _copy_list(proposal, chain.current)
             costs[0] = score(scoring, trail, chain.current, first, math.inf, first >= 0)
             if costs[0] < costs[1]:
                 costs[1] = costs[0]

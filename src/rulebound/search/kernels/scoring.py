@@ -72,7 +72,14 @@ def misfit(counts: Floats, class_scales: Floats, mistake_cost: float, log_gammas
 
 @bare_inner
 def _take_rows(
-    truth: Words, segments: Ints, segment: int, rules: Ints, rule: int, undecided: Words, source: int, target: int
+    truth: Words,
+    segments: Ints,
+    segment: int,
+    rules: Ints,
+    rule: int,
+    undecided: Words,
+    source: int,
+    target: int,
 ) -> int:
     """Count a segment's undecided rows that pass a rule, and write the others to `undecided[target]`."""
     size, taken = rules[rule, 0], 0
@@ -81,7 +88,9 @@ def _take_rows(
     first, second, third = rules[rule, 1], rules[rule, 2 if size > 1 else 1], rules[rule, size]
     for word in range(np.uint64(segments[segment, N_WORDS])):
         reaching = undecided[source, offset + word]
-        passing = reaching & truth[first, start + word] & truth[second, start + word] & truth[third, start + word]
+        passing = (
+            reaching & truth[first, start + word] & truth[second, start + word] & truth[third, start + word]
+        )
         undecided[target, offset + word] = reaching ^ passing
         taken += popcount(passing)
     for slot in range(3, size):  # a longer rule hands back the rows that fail its other conditions
@@ -142,7 +151,9 @@ def score(scoring: Scoring, trail: Trail, rules: Ints, first: int, ceiling: floa
         for segment in range(len(segments)):
             taken = left[source, segment]
             if size > 0:
-                taken = _take_rows(scoring.truth, segments, segment, rules, rule, trail.undecided, source, target)
+                taken = _take_rows(
+                    scoring.truth, segments, segment, rules, rule, trail.undecided, source, target
+                )
                 left[target, segment] = left[source, segment] - taken
             counts[segments[segment, CLASS]] += taken * scoring.segment_weights[segment]
             n_rows += taken

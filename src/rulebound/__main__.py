@@ -1,0 +1,3 @@
+from rulebound.cli.app import main
+
+main()

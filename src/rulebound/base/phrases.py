@@ -1,0 +1,56 @@
+"""Numbers in words, the same way in every output."""
+
+import math
+from collections.abc import Iterable, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(names: Iterable[str], most: int = 5) -> str:
+    every = list(names)
+    return ", ".join(every[:most]) + (f" and {len(every) - most:,} more" if len(every) > most else "")
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    """Rounded to the nearest, with more digits where that would read as none or all."""
+    if math.isnan(share):
+        return "undefined"
+    while 0 < share < 1 and round(100 * share, decimals) in (0, 100) and decimals < 6:
+        decimals += 1
+    return f"{100 * share:.{0 if share in (0, 1) else decimals}f}%"
+
+
+def exact_percent(share: float) -> str:
+    """For a figure that the user chose, such as a confidence."""
+    return f"{100 * share:.12g}%"
+
+
+def percent_at_most(limit: float) -> str:
+    """Rounded up, so that what is printed still holds."""
+    return _outward(limit, ROUND_CEILING, limit)
+
+
+def percent_at_least(limit: float) -> str:
+    """Rounded down, so that what is printed still holds."""
+    return _outward(limit, ROUND_FLOOR, 1 - limit)
+
+
+def _outward(limit: float, rounding: str, room: float) -> str:
+    step = Decimal("0.1" if room >= 0.01 else "0.01" if room >= 0.001 else "0.0001")
+    return f"{(Decimal(repr(float(limit))) * 100).quantize(step, rounding).normalize():f}%"
+
+
+def paragraph(sentences: Iterable[str], title: str = "") -> str:
+    """A sentence to a line, under a title if there is one. The terminal does the wrapping."""
+    return "\n  ".join([f"{title}:", *sentences]) if title else "\n".join(sentences)
+
+
+def aligned(lines: Sequence[Sequence[str]]) -> str:
+    """A table in columns: the first to the left, the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(
+        "  ".join(["", first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]) for first, *rest in lines
+    )

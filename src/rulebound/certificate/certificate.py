@@ -1,0 +1,152 @@
+"""What can be promised of a list on new rows, worked out from its counts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from rulebound.base.arrays import Ints
+from rulebound.certificate.binomial import lower_bound, upper_bound
+from rulebound.certificate.comparison import Comparison
+from rulebound.rules.decision_list import DecisionList
+from rulebound.tables.labels import Label
+
+# Which rows were counted: those that the list was learned from; rows held out at random, or at the table's
+# end; rows that the user says are fresh; or rows of which nothing is known.
+Basis = Literal["training", "held_out", "backtest", "fresh", "unknown"]
+
+
+@dataclass(frozen=True, eq=False)
+class Certificate:
+    """One-sided limits. Each fails with a chance of at most `delta`, on its own.
+
+    They assume rows drawn independently from one population and period. Each row counts once, whatever
+    its weight.
+    """
+
+    rules: DecisionList = field(repr=False)
+    classes: tuple[Label, ...]  # those of the rows, and every label of the list
+    counts: Ints = field(repr=False)  # [rule or else, class], of the counted rows
+    basis: Basis
+    delta: float
+    # At [i], what the list pays when cut off after i rules. On held-out rows, what choosing it there cost.
+    prefix_bits: tuple[float, ...]
+    n_columns: int
+    pilot_rows: int = 0  # the rows that fixed the code, and were not counted
+    tested_recall: tuple[Label, float] | None = None  # a floor that the list was chosen to pass
+    groups: Mapping[Any, "Certificate"] = field(default_factory=dict)
+    comparison: Comparison | None = None
+    idle_rules: Mapping[int, Literal["shadowed", "never fires"]] = field(default_factory=dict)
+
+    @property
+    def method(self) -> Literal["occam", "holdout"]:
+        return "occam" if self.basis in ("training", "unknown") else "holdout"
+
+    @property
+    def bits(self) -> float:
+        return self.prefix_bits[-1]
+
+    @property
+    def rows(self) -> int:
+        return int(self.counts.sum())
+
+    @cached_property
+    def confusion(self) -> Ints:
+        """Rows by [true class, label given]."""
+        return confusion_of(self.counts, self.rules, self.classes)
+
+    @property
+    def errors(self) -> int:
+        return self.rows - int(self.confusion.trace())
+
+    @property
+    def observed_error(self) -> float:
+        return self.errors / self.rows if self.rows else float("nan")
+
+    @cached_property
+    def error_bound(self) -> float:
+        return upper_bound(self.errors, self.rows, self.delta, self.bits)
+
+    @cached_property
+    def recall_floors(self) -> dict[Label, float]:
+        floors = {
+            label: lower_bound(int(row[position]), int(row.sum()), self.delta, self.bits)
+            for position, (label, row) in enumerate(zip(self.classes, self.confusion, strict=True))
+        }
+        if self.tested_recall is not None:
+            # The floor is exactly what was tested. A higher figure from the same rows would be a second claim.
+            label, floors[label] = self.tested_recall
+        return floors
+
+    @cached_property
+    def precision_floors(self) -> tuple[float, ...]:
+        """For each rule, then the else. A rule pays for the list cut off after it."""
+        prices = (*self.prefix_bits[1:], self.bits)
+        return tuple(
+            lower_bound(int(row[self.classes.index(label)]), int(row.sum()), self.delta, bits)
+            for row, label, bits in zip(self.counts, self.rules.labels, prices, strict=True)
+        )
+
+    @property
+    def vacuous(self) -> bool:
+        """Whether the error bound says nothing: guessing a class at random would meet it."""
+        return self.error_bound >= 1 - 1 / max(len(self.classes), 2)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures, as `--json` prints them."""
+        figures = {
+            "method": self.method,
+            "basis": self.basis,
+            "delta": self.delta,
+            "rows": self.rows,
+            "pilot_rows": self.pilot_rows,
+            "errors": self.errors,
+            "observed_error": self.observed_error if self.rows else None,
+            "bits": self.bits,
+            "n_columns": self.n_columns,
+            "error_bound": self.error_bound,
+            "vacuous": self.vacuous,
+            "classes": list(self.classes),
+            "counts": self.counts.tolist(),
+            "recall_floors": {json_key(label): floor for label, floor in self.recall_floors.items()},
+            "precision_floors": list(self.precision_floors),
+            "idle_rules": [{"rule": rule, "reason": reason} for rule, reason in self.idle_rules.items()],
+        }
+        if self.groups:
+            figures["groups"] = [
+                {"group": json_value(key), **own.to_dict()} for key, own in self.groups.items()
+            ]
+        return figures | ({"comparison": self.comparison.to_dict()} if self.comparison else {})
+
+    def __str__(self) -> str:
+        from rulebound.certificate.wording import describe_certificate
+
+        return describe_certificate(self)
+
+    def __repr__(self) -> str:
+        return (
+            f"Certificate(method={self.method!r}, rows={self.rows}, errors={self.errors}, "
+            f"bits={self.bits:.1f}, delta={self.delta}, error_bound={self.error_bound!r})"
+        )
+
+    def _repr_html_(self) -> str:
+        from rulebound.certificate.wording import certificate_html
+
+        return certificate_html(self)
+
+
+def confusion_of(counts: Ints, rules: DecisionList, classes: tuple[Label, ...]) -> Ints:
+    """From counts by [rule, class] to counts by [true class, label given]."""
+    given = np.eye(len(classes), dtype=counts.dtype)[[classes.index(label) for label in rules.labels]]
+    return counts.T @ given
+
+
+def json_key(label: Label) -> str:
+    return str(label).lower() if isinstance(label, bool) else str(label)
+
+
+def json_value(value: Any) -> Any:
+    plain = isinstance(value, str | int | None) or (isinstance(value, float) and np.isfinite(value))
+    return value if plain else str(value)

@@ -1,0 +1,103 @@
+"""The search on the training rows, and the labels for the list that it finds."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from rulebound.base.arrays import Floats
+from rulebound.base.control import Control
+from rulebound.base.errors import RuleboundError
+from rulebound.base.options import Options
+from rulebound.base.results import SearchResult
+from rulebound.certificate.counting import count_cells
+from rulebound.learning.study import Sample
+from rulebound.prior.shares import class_probabilities
+from rulebound.rules.decision_list import DecisionList, Rule, deciding_rules
+from rulebound.search.driver import find_best
+from rulebound.search.objectives import Pricing, scaled_costs
+from rulebound.search.problem import Limits
+from rulebound.search.space import Space
+from rulebound.tables.labels import Label, find_class, label_key
+
+_USUAL_PAIRS = (
+    {0.0, 1.0},
+    {-1.0, 1.0},
+    {"no", "yes"},
+    {"n", "y"},
+    {"false", "true"},
+    {"negative", "positive"},
+)
+
+
+def class_costs(options: Options, sample: Sample) -> Floats | None:
+    if isinstance(options.class_weight, Mapping):
+        costs = np.ones(len(sample.labels.classes))
+        for label, cost in options.class_weight.items():
+            costs[find_class(label, sample.labels.classes, "class_weight")] = cost
+        return costs
+    totals = sample.class_totals
+    return totals.sum() / len(totals) / totals if options.class_weight == "balanced" else None
+
+
+def positive_class(options: Options, classes: tuple[Label, ...]) -> int | None:
+    """The class of interest. Where an option needs one, a usual pair such as no and yes implies it."""
+    if options.positive is not None:
+        return find_class(options.positive, classes, "positive")
+    if not options.falling and not options.directions:
+        return None
+    keys = [label_key(label) for label in classes]
+    if set(keys) not in _USUAL_PAIRS:
+        option = "falling" if options.falling else "directions"
+        raise RuleboundError(f"{option} needs positive: the class whose probability is the risk.")
+    return int(np.argmax(keys))
+
+
+def limits_of(options: Options, positive: int | None) -> Limits:
+    return Limits(options.max_rules, options.max_conditions, options.min_rows, options.falling, positive or 0)
+
+
+def after_pinned(pinned: tuple[Rule, ...], sample: Sample) -> tuple[Sample, Floats]:
+    """The rows that the pinned rules leave, and the weight that each of those rules takes by class."""
+    if not pinned:
+        return sample, np.empty((0, len(sample.labels.classes)))
+    deciding = deciding_rules(DecisionList(pinned, ""), sample.features)
+    counts = count_cells(deciding, sample.labels, len(pinned), sample.weights)
+    return sample.take(deciding == len(pinned)), counts[:-1].astype(np.float64)
+
+
+def fit_list(
+    sample: Sample, pinned: tuple[Rule, ...], options: Options, control: Control
+) -> tuple[DecisionList, SearchResult]:
+    classes, totals, costs = sample.labels.classes, sample.class_totals, class_costs(options, sample)
+    scales = np.ones(len(classes)) if costs is None else scaled_costs(costs, totals)
+    pricing = Pricing(scales, float(totals @ scales), options.rule_penalty)
+    if options.objective == "error" and options.rule_penalty is None:
+        pricing = pricing.with_noise_of(totals[None], before_search=True)
+    rest, pinned_counts = after_pinned(pinned, sample)
+    if not rest.features.n_rows:
+        raise RuleboundError("The pinned rules decide every row, which leaves nothing to learn. Use certify.")
+    limits = limits_of(options, positive_class(options, classes))
+    space = Space(rest.features, rest.labels.codes, rest.weights, pricing, limits, options.directions)
+    found, search = find_best(space, options, control)
+    counts = found.space.problem.tally(found.candidate)[1]
+    # Fewest mistakes goes by the counts themselves, which smoothing could tip where costs are unequal.
+    merits = counts if options.objective == "error" else class_probabilities(counts)
+    *labels, default = (classes[each] for each in np.argmax(merits * scales, axis=1))
+    learned = (
+        Rule(tuple(map(found.space.condition, rule)), label)
+        for rule, label in zip(found.candidate, labels, strict=True)
+    )
+    extra = _pinned_cost(found.space, pinned_counts, [classes.index(rule.label) for rule in pinned])
+    search = replace(search, objective=search.objective + extra, lower_bound=search.lower_bound + extra)
+    return DecisionList((*pinned, *learned), default), search
+
+
+def _pinned_cost(space: Space, counts: Floats, labels: list[int]) -> float:
+    """What the pinned rules add to the objective. They were not chosen, so they pay no bits."""
+    objective = space.problem.objective
+    if objective.mistake_cost is None:
+        return float(objective.misfit(counts).sum())
+    scaled = counts * objective.class_scales
+    wrong = scaled.sum() - scaled[np.arange(len(labels)), labels].sum()
+    return float(objective.mistake_cost * wrong) + (space.pricing.rule_penalty or 0) * len(labels)

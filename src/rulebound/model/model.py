@@ -1,0 +1,150 @@
+"""A list with the counts, the certificate and the record of the search behind it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulebound.base.arrays import Floats, Ints
+from rulebound.base.errors import RuleboundError
+from rulebound.base.files import PathLike
+from rulebound.base.results import SearchResult
+from rulebound.certificate.certificate import Certificate
+from rulebound.model.profiles import Profile, load_new_rows
+from rulebound.prior.shares import class_probabilities
+from rulebound.rules.decision_list import DecisionList, deciding_rules, label_array
+from rulebound.tables.labels import Label, find_class
+from rulebound.tables.loading import ReadOptions
+
+
+@dataclass(frozen=True)
+class Record:
+    """How a model came about."""
+
+    options: Mapping[str, Any]
+    version: str  # of rulebound
+    fingerprint: str  # of the whole table
+    n_rows: int  # in the whole table
+    n_pinned: int = 0
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """What `learn` returns. It predicts with `rules` and nothing else, so what prints is what decides."""
+
+    rules: DecisionList
+    target: str
+    class_labels: tuple[Label, ...]
+    counts: Ints  # [rule or else, class], of the training rows
+    weighted_counts: Floats  # the same, by `weights`
+    certificate: Certificate
+    search: SearchResult | None  # None for a list that was typed, or picked for its recall
+    profiles: Mapping[str, Profile]
+    record: Record
+    holdout_rows: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # positions, from 0
+    class_costs: tuple[float, ...] | None = None
+    positive: Label | None = None
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """The labels, in the order of `predict_proba`'s columns."""
+        return label_array(self.class_labels)
+
+    @property
+    def probabilities(self) -> Floats:
+        """Each class's probability, by [rule or else, class]."""
+        return class_probabilities(self.weighted_counts)
+
+    def which_rule(self, table: Any, **reading: Any) -> Ints:
+        """The rule that decides each row, from 0. `len(rules)` stands for the else."""
+        return deciding_rules(self.rules, load_new_rows(table, ReadOptions.of(reading), self.profiles))
+
+    def predict(self, table: Any, **reading: Any) -> NDArray[Any]:
+        """Each row's label."""
+        return label_array(self.rules.labels).take(self.which_rule(table, **reading))
+
+    def predict_proba(self, table: Any, **reading: Any) -> Floats:
+        """Each row's probability of each of `classes`."""
+        return self.probabilities.take(self.which_rule(table, **reading), axis=0)
+
+    def to_sql(
+        self,
+        dialect: str = "duckdb",
+        output: Literal["label", "probability", "rule"] = "label",
+        positive: Label | None = None,
+    ) -> str:
+        """One CASE expression. A probability is that of `positive`: the model's, or the second of two classes."""
+        from rulebound.rules.sql import case_sql
+
+        if output == "label":
+            return self.rules.to_sql(dialect)
+        if output == "rule":
+            return case_sql(self.rules, range(len(self.rules) + 1), dialect)
+        if output != "probability":
+            raise RuleboundError(f"output must be 'label', 'probability' or 'rule', not {output!r}.")
+        position = (
+            self.position_of_interest
+            if positive is None
+            else find_class(positive, self.class_labels, "positive")
+        )
+        if position is None:
+            raise RuleboundError(
+                "With more than two classes, name the one whose probability you want as positive."
+            )
+        return case_sql(self.rules, self.probabilities[:, position].tolist(), dialect)
+
+    @property
+    def position_of_interest(self) -> int | None:
+        """The class whose probability is "the risk", if one stands out."""
+        if self.positive is not None:
+            return self.class_labels.index(self.positive)
+        return 1 if len(self.class_labels) == 2 else None
+
+    def to_python(self) -> str:
+        return self.rules.to_python()
+
+    def to_text(self) -> str:
+        """The list with its counts as comments, to edit and certify again. It says what it was trained on."""
+        from rulebound.model.summary import annotated_list
+
+        return annotated_list(self, with_origin=True)
+
+    def to_frame(self, backend: Literal["pandas", "polars", "pyarrow"] | None = None) -> Any:
+        """A row for each rule and the else: in pandas if it is installed, and otherwise in Arrow."""
+        from rulebound.model.summary import rule_frame
+
+        return rule_frame(self, backend)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures, as `--json` prints them."""
+        from rulebound.model.summary import model_figures
+
+        return model_figures(self)
+
+    def save(self, path: PathLike) -> None:
+        """Write versioned JSON. A write that fails leaves the old file whole."""
+        from rulebound.model.storage import save_model
+
+        save_model(self, path)
+
+    def report(self, path: PathLike) -> None:
+        """Write one self-contained HTML page."""
+        from rulebound.report.pages import write_model_report
+
+        write_model_report(self, path)
+
+    def __str__(self) -> str:
+        from rulebound.model.summary import describe_model
+
+        return describe_model(self)
+
+    def __repr__(self) -> str:
+        return f"<Model of {self.target!r}:\n{self}>"
+
+    def _repr_html_(self) -> str:
+        from rulebound.model.summary import model_html
+
+        return model_html(self)

@@ -1,0 +1,136 @@
+"""A model as JSON. Bounds are not saved: they are worked out again from the counts."""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulebound.base.arrays import Ints
+from rulebound.base.errors import check_amount, check_count, check_share
+from rulebound.base.files import PathLike
+from rulebound.base.results import SearchResult
+from rulebound.certificate.certificate import Basis, Certificate
+from rulebound.model.envelope import write_document
+from rulebound.model.model import Model, Record
+from rulebound.model.profiles import Profile
+from rulebound.rules.decision_list import DecisionList, column_kinds
+from rulebound.rules.json_form import label_from_json, list_from_json, list_to_json
+from rulebound.tables.labels import Label
+from rulebound.tables.table import Kind
+
+KIND = "model"
+
+
+def save_model(model: Model, path: PathLike) -> None:
+    certificate = model.certificate
+    body = {
+        "target": model.target,
+        "classes": model.class_labels,
+        "list": list_to_json(model.rules),
+        "counts": model.counts.tolist(),
+        "weighted_counts": model.weighted_counts.tolist(),
+        "class_costs": model.class_costs,
+        "positive": model.positive,
+        "certificate": {
+            "classes": certificate.classes,
+            "counts": certificate.counts.tolist(),
+            "basis": certificate.basis,
+            "delta": certificate.delta,
+            "prefix_bits": certificate.prefix_bits,
+            "n_columns": certificate.n_columns,
+            "pilot_rows": certificate.pilot_rows,
+            "tested_recall": certificate.tested_recall,
+            "idle_rules": list(certificate.idle_rules.items()),
+        },
+        "search": model.search and asdict(model.search),
+        "columns": profiles_to_json(model.profiles),
+        "record": asdict(model.record),
+        "holdout_rows": _rows_to_text(model.holdout_rows),
+    }
+    write_document(path, KIND, body)
+
+
+def model_from_json(body: dict[str, Any]) -> Model:
+    rules = list_from_json(body["list"])
+    classes, profiles = _classes(body["classes"], rules), profiles_from_json(body["columns"])
+    if {name: profile.kind for name, profile in profiles.items()} != column_kinds(rules):
+        raise ValueError("its columns are not those of its list")
+    costs, search = body["class_costs"], body["search"]
+    return Model(
+        rules=rules,
+        target=str(body["target"]),
+        class_labels=classes,
+        counts=_counts(body["counts"], rules, classes, np.int64),
+        weighted_counts=_counts(body["weighted_counts"], rules, classes, np.float64),
+        certificate=_certificate(body["certificate"], rules),
+        search=None if search is None else SearchResult(**search),
+        profiles=profiles,
+        record=record_from_json(body["record"]),
+        holdout_rows=_rows_from_text(body["holdout_rows"]),
+        class_costs=None if costs is None else tuple(check_amount("a cost", cost) for cost in costs),
+        positive=None if body["positive"] is None else classes[classes.index(body["positive"])],
+    )
+
+
+def profiles_to_json(profiles: Mapping[str, Profile]) -> dict[str, Any]:
+    return {name: asdict(profile) for name, profile in profiles.items()}
+
+
+def profiles_from_json(data: dict[str, Any]) -> dict[str, Profile]:
+    return {
+        name: Profile(
+            kind=None if each["kind"] is None else Kind(each["kind"]),
+            had_blanks=bool(each["had_blanks"]),
+            values=None if each["values"] is None else tuple(each["values"]),
+            named=tuple(each["named"]),
+        )
+        for name, each in data.items()
+    }
+
+
+def record_from_json(data: dict[str, Any]) -> Record:
+    return Record(**data | {"warnings": tuple(data["warnings"])})
+
+
+def _certificate(data: dict[str, Any], rules: DecisionList) -> Certificate:
+    classes, tested = _classes(data["classes"], rules), data["tested_recall"]
+    if data["basis"] not in get_args(Basis) or len(data["prefix_bits"]) != len(rules) + 1:
+        raise ValueError("its certificate is not that of its list")
+    return Certificate(
+        rules=rules,
+        classes=classes,
+        counts=_counts(data["counts"], rules, classes, np.int64),
+        basis=data["basis"],
+        delta=check_share("delta", data["delta"]),
+        prefix_bits=tuple(check_amount("bits", bits, zero=True) for bits in data["prefix_bits"]),
+        n_columns=check_count("n_columns", data["n_columns"]),
+        pilot_rows=check_count("pilot_rows", data["pilot_rows"]),
+        tested_recall=tested and (classes[classes.index(tested[0])], check_share("min_recall", tested[1])),
+        idle_rules=dict(data["idle_rules"]),
+    )
+
+
+def _classes(data: list[Any], rules: DecisionList) -> tuple[Label, ...]:
+    classes = tuple(map(label_from_json, data))
+    if not set(rules.labels) <= set(classes):
+        raise ValueError("its list has a label that is not a class")
+    return classes
+
+
+def _counts(data: Any, rules: DecisionList, classes: tuple[Label, ...], dtype: type) -> NDArray[Any]:
+    counts: NDArray[Any] = np.array(data, dtype=dtype)
+    if counts.shape != (len(rules) + 1, len(classes)) or not (counts >= 0).all():
+        raise ValueError("its counts do not fit its list")
+    return counts
+
+
+def _rows_to_text(rows: Ints) -> str:
+    """A bit for each row, the first row in the highest bit, in Base64."""
+    return base64.b64encode(np.packbits(np.bincount(rows) > 0).tobytes()).decode()
+
+
+def _rows_from_text(text: str) -> Ints:
+    return np.flatnonzero(np.unpackbits(np.frombuffer(base64.b64decode(text, validate=True), np.uint8)))

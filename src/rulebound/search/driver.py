@@ -1,0 +1,79 @@
+"""The whole search in order: the heuristic, then as much of a proof as was asked for."""
+
+from rulebound.base.control import Control
+from rulebound.base.options import Options
+from rulebound.base.phrases import counted
+from rulebound.base.results import SearchResult
+from rulebound.prior.features import OrderedFeature
+from rulebound.search.exact.proof import Proof, check_pool, prove
+from rulebound.search.heuristic import FULL, GLANCE, Found, improve
+from rulebound.search.kernels.compiling import announcing_compilation
+from rulebound.search.pruning import prune
+from rulebound.search.space import Space
+
+_BRIEF_EFFORT = 0.02  # of the attempt that every fit makes
+_FIRST_EFFORT = 0.3  # of the attempt that may spare an easy proof the full heuristic
+_HEURISTIC_SHARE = 0.4  # of a time limit, where a proof is to follow
+
+
+def find_best(space: Space, options: Options, control: Control) -> tuple[Found, SearchResult]:
+    found = Found(space)
+    if not space.entries or space.problem.limits.max_rules == 0:
+        return found, SearchResult(True, found.cost, found.cost, describe_scope(space))
+    with announcing_compilation(control):
+        found, proof = _search(found, options, control)
+    found = Found(found.space, prune(found.space.problem, proof.candidate))
+    lower_bound = found.cost if proof.optimal else min(proof.lower_bound, found.cost)
+    return found, SearchResult(
+        proof.optimal, found.cost, lower_bound, describe_scope(found.space), control.reason
+    )
+
+
+def _search(found: Found, options: Options, control: Control) -> tuple[Found, Proof]:
+    seed, memory = options.random_state, options.max_memory
+
+    def attempt(start: Found, effort: float | None) -> Proof:
+        return prove(start.space.problem, start.candidate, control, effort=effort, memory_mb=memory)
+
+    glanced = improve(found, GLANCE, [seed, 0], control)
+    if options.prove:
+        check_pool(glanced.space.problem, memory, glanced.candidate)
+    # The heuristic may yet add to the pool or move the noise rate. If it cannot, a proof now is final.
+    if found.space.complete and found.space.pricing.noise is None and options.prove:
+        proof = attempt(glanced, _FIRST_EFFORT)
+        if proof.optimal or control.stopped:
+            return glanced, proof
+        glanced = Found(glanced.space, proof.candidate)
+    best = glanced
+    if not control.stopped:
+        seconds = control.seconds_left * (_HEURISTIC_SHARE if options.prove else 1)
+        # A fresh start, since the first good list is often at the bottom of the wrong valley.
+        full = improve(Found(glanced.space), FULL, [seed, 1], control, seconds)
+        earlier = Found(full.space, full.space.candidate(glanced.space.entries_of(glanced.candidate)))
+        best = min(full, earlier, key=lambda each: each.cost)
+    return best, attempt(best, None if options.prove else _BRIEF_EFFORT)
+
+
+def describe_scope(space: Space) -> str:
+    """The class of lists in `space`, in words."""
+    limits = space.problem.limits
+    rules = (
+        "any number of rules" if limits.max_rules is None else f"up to {counted(limits.max_rules, 'rule')}"
+    )
+    scope = f"lists of {rules} with up to {counted(limits.max_conditions, 'condition')} each"
+    if limits.min_rows > 1:
+        scope += f" that decide at least {limits.min_rows:,} rows"
+    if limits.falling:
+        scope += ", with falling risk"
+    if space.problem.trends.any():
+        scope += ", that keep to the directions"
+    partial = [feature for feature in space.features if not feature.complete]
+    if not partial:
+        return f"{scope}, over every threshold and set of categories ({len(space.entries):,} conditions)"
+    kinds = sorted(
+        {"thresholds" if isinstance(each, OrderedFeature) else "sets" for each in partial}, reverse=True
+    )
+    return (
+        f"{scope}, over a pool of {len(space.entries):,} conditions, which has only some of the "
+        f"{' and '.join(kinds)} of {counted(len(partial), 'column')}"
+    )
