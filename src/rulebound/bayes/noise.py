@@ -44,7 +44,7 @@ class LabelFlip(Noise):
 
     def log_likelihood(self, predicted: Any, observed: Any) -> Floats:
         with np.errstate(divide="ignore"):
-            kept, flipped = np.log1p(-self.rate), np.log(self.rate / (self.classes - 1))
+            kept, flipped = float(np.log1p(-self.rate)), float(np.log(self.rate / (self.classes - 1)))
         return np.where(np.asarray(predicted, dtype=object) == observed, kept, flipped)[()]
 
 

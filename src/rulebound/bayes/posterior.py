@@ -39,7 +39,7 @@ def infer(
             raise RuleboundError(f"hypotheses[{position}] is {hypothesis!r}, which is not a function.")
     if isinstance(noise, type) or not callable(getattr(noise, "log_likelihood", noise)):
         raise RuleboundError(
-            f"noise must be a model such as NoiseFree(), or a log_likelihood(predicted, observed), not {noise!r}."
+            f"noise must be a model such as NoiseFree(), or a log-likelihood function, not {noise!r}."
         )
     return Posterior(listed, noise, _normalised(prior, len(listed)), np.zeros(len(listed))).update(x, d)
 
@@ -190,9 +190,7 @@ def _check_labels(noise: Any, observed: NDArray[Any]) -> None:
     if isinstance(noise, Noise) and (blank := np.flatnonzero(observed != observed)).size:
         raise RuleboundError(f"d[{blank[0]}] is NaN. Leave out the observations that have no label.")
     if isinstance(noise, LabelFlip) and (seen := len(set(observed))) > noise.classes:
-        warn(
-            f"d holds {seen} labels, but the noise flips among {noise.classes}. Give LabelFlip classes={seen}."
-        )
+        warn(f"d holds {seen} labels, but the noise flips among {noise.classes}. Give it classes={seen}.")
 
 
 def _log_likelihood(noise: Any, predicted: NDArray[Any], observed: NDArray[Any]) -> float:

@@ -76,6 +76,11 @@ def rows_for_power(bound: float, delta: float, rate: float, power: float, bits: 
     return rows_for_bound(bound, delta, errors, bits), errors
 
 
+def pilot_size(n_rows: int) -> int:
+    """The rows that fix an Occam certificate's code, and so are not counted."""
+    return min(round(2 * math.sqrt(n_rows)), n_rows // 10)
+
+
 def first_passing(passes: Callable[[int], bool], start: int) -> int:
     """The least count from `start` that passes, for a test that goes on passing once it has."""
     low, high = start - 1, start

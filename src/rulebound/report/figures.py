@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rulebound.base.errors import RuleboundError
-from rulebound.base.files import PathLike, check_writable, replacing
+from rulebound.base.files import PathLike, check_outputs, replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,7 +40,7 @@ def literal(text: object) -> str:
 def check_figure_path(path: PathLike, *others: PathLike | None) -> None:
     """Refuse, before any work, a path that `save_figure` could not write or that is among `others`."""
     _format_of(path)
-    check_writable(path, *others)
+    check_outputs([path], others)
 
 
 def figure_bytes(figure: "Figure", image_format: str) -> bytes:

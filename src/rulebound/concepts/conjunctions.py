@@ -1,0 +1,187 @@
+"""Conjunctions of literals: FIND-S, the version space, and the searches for the smallest and the best."""
+
+import math
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+from typing import Any
+
+import numpy as np
+
+from rulebound.base.arrays import Ints, Words
+from rulebound.base.control import Control
+from rulebound.certificate.planning import Method, sample_size
+from rulebound.concepts.classes import MOST_STEPS, LiteralConcepts, Steps
+from rulebound.concepts.covers import CoverSearch, within
+from rulebound.concepts.examples import Examples, Term, count, first_row
+from rulebound.concepts.outcomes import NoConsistentHypothesis
+from rulebound.rules.decision_list import DecisionList
+
+_ROWS_TOLD_SINGLY = 40
+
+
+@dataclass(frozen=True)
+class Boundaries:
+    """The consistent conjunctions are those that contain `specific` and lie within one of `general`."""
+
+    specific: DecisionList
+    general: tuple[DecisionList, ...]
+
+
+class Conjunctions(LiteralConcepts):
+    """Each variable must have one value, or is free. One more concept is always false."""
+
+    name = "conjunction"
+
+    @property
+    def size(self) -> int:
+        return 1 + math.prod((values + 1) ** variables for values, variables in self._value_counts.items())
+
+    @property
+    def ln_size(self) -> float:
+        return float(np.logaddexp(0, self._ln_rivals))
+
+    @property
+    def _ln_rivals(self) -> float:
+        """ln(size - 1), which is n ln 3 for yes/no variables."""
+        return sum(variables * math.log(values + 1) for values, variables in self._value_counts.items())
+
+    def sample_size(self, epsilon: float, delta: float, *, method: Method = "textbook") -> int:
+        # Where the target is in the class, only the others can be bad.
+        ln_size = self._ln_rivals if method in ("textbook", "exact") else self.ln_size
+        return sample_size(ln_size, epsilon, delta, method=method)
+
+    def count_consistent(self, X: Any, y: Any, *, positive: object = None) -> int:
+        """The size of the version space."""
+        examples = self._read(X, y, positive)
+        allowed = shared_literals(examples)
+        search = CoverSearch(examples, allowed, within(0))
+        choices: dict[
+            int, list[int]
+        ] = {}  # for each variable, the negatives that each of its literals shuts out
+        for each in allowed.tolist():
+            choices.setdefault(examples.variable_of[each], [0]).append(search.shut_out[each])
+        to_go = sorted(choices.values(), key=lambda options: max(map(int.bit_count, options)))
+        ways = {search.negatives: 1}  # by the negatives that are not yet shut out
+        work = 0
+        while to_go:
+            options, before, ways = to_go.pop(), ways, {}
+            beyond_reach = ~reduce(or_, (shut for later in to_go for shut in later), 0)
+            work += len(before) * len(options) * (1 + len(examples) // 2048)
+            if work > MOST_STEPS:
+                raise self._too_large("count")
+            for left, number in before.items():
+                for shut in options:
+                    if not (still := left & ~shut) & beyond_reach:
+                        ways[still] = ways.get(still, 0) + number
+        return ways.get(0, 0) + (not examples.positives.any())
+
+    def boundaries(self, X: Any, y: Any, *, positive: object = None) -> Boundaries:
+        """The most specific consistent conjunction, and all the most general ones."""
+        examples = self._read(X, y, positive)
+        specific = self._consistent(examples, None)
+        search = CoverSearch(examples, shared_literals(examples), within(MOST_STEPS))
+        terms = sorted(search, key=lambda term: (len(term), term))
+        if not search.finished:
+            raise self._too_large("list its general boundary")
+        return Boundaries(specific, tuple(examples.any_of([term]) for term in terms) or (specific,))
+
+    def _consistent(self, examples: Examples, steps: Steps) -> DecisionList:
+        """FIND-S: keep the literals that every positive example makes true."""
+        if steps is not None:
+            steps += _find_s_steps(examples)
+        if not examples.positives.any():
+            return examples.any_of([])
+        term = tuple(shared_literals(examples).tolist())
+        if (intruder := first_row(examples.covered_by(term) & examples.negatives)) is not None:
+            raise examples.clash(self.name, intruder) or self._conflict(examples, intruder)
+        if steps is not None:
+            steps.append("It covers no negative row, so it is consistent.")
+        return examples.any_of([term])
+
+    def _conflict(self, examples: Examples, negative: int) -> NoConsistentHypothesis:
+        """A few positives that between them rule out every literal that would shut out `negative`."""
+        usable, forcing = ~examples.true_on(negative), list[int]()
+        while usable.any() or not forcing:
+            row = first_row(examples.positives & ~examples.truth[usable.argmax()]) if usable.any() else None
+            forcing.append(int(examples.outcomes.positive.argmax()) if row is None else row)
+            usable &= examples.true_on(forcing[-1])
+        for row in list(forcing):
+            others = [other for other in forcing if other != row]
+            if (
+                others
+                and not (np.all([*map(examples.true_on, others)], axis=0) & ~examples.true_on(negative)).any()
+            ):
+                forcing = others
+        name = examples.outcomes.name
+        reason = f"any that covers the positive {name(forcing)} also covers the negative {name([negative])}"
+        return examples.outcomes.conflict(self.name, reason, *forcing, negative)
+
+    def _shortest(self, examples: Examples, control: Control) -> tuple[DecisionList, bool]:
+        shortest = self._consistent(examples, None)
+        if not shortest.rules:
+            return shortest, True
+        search = CoverSearch(examples, shared_literals(examples), lambda _: control.stopped)
+        for term in search:
+            shortest, search.most_literals = examples.any_of([term]), len(term) - 1
+        return shortest, search.finished
+
+    def _best(self, examples: Examples, control: Control) -> tuple[DecisionList, bool]:
+        """Branch and bound on the gain over always saying no: positives covered less negatives covered."""
+        try:
+            return self._consistent(examples, None), True
+        except NoConsistentHypothesis:
+            pass
+        truth, positives, negatives = examples.truth, examples.positives, examples.negatives
+        best_gain, best = 0, []
+        stack: list[tuple[Term, Words, Ints]] = [((), positives | negatives, np.arange(len(truth)))]
+        while stack and not control.stopped:
+            term, rows, free = stack.pop()
+            if (gain := count(rows & positives) - count(rows & negatives)) > best_gain:
+                best_gain, best = gain, [tuple(sorted(term))]
+            kept, admitted = count(truth[free] & (rows & positives)), count(truth[free] & (rows & negatives))
+            # More literals never cover more positives, and one that shuts out no negative is of no use.
+            useful = (kept > best_gain) & (admitted < count(rows & negatives))
+            free = free[useful][np.argsort((kept - admitted)[useful], kind="stable")]
+            stack += [
+                ((*term, each), rows & truth[each], free[:place]) for place, each in enumerate(free.tolist())
+            ]
+            control.report("Searching for the best conjunction")
+        return examples.any_of(best), not stack
+
+    def _random_concept(self, examples: Examples, generator: np.random.Generator) -> DecisionList:
+        true = np.flatnonzero(examples.true_on(int(generator.integers(len(examples)))))
+        return examples.any_of([tuple(sorted(generator.permutation(true)[:2].tolist()))])
+
+
+def shared_literals(examples: Examples) -> Ints:
+    """The literals that are true on every positive example."""
+    return np.flatnonzero([not (examples.positives & ~rows).any() for rows in examples.truth])
+
+
+def _find_s_steps(examples: Examples) -> list[str]:
+    def spelt(literals: Any) -> str:
+        return " and ".join(str(examples.literals[each]) for each in literals) or "always true"
+
+    steps = ["Start with the most specific conjunction, which is always false."]
+    first = first_row(examples.positives)
+    if first is None:
+        return [*steps, "No row is positive, so it stays."]
+    kept = np.flatnonzero(examples.true_on(first)).tolist()
+    dropped_at = {each: first_row(examples.positives & ~examples.truth[each]) for each in kept}
+    changes = {first, *(row for row in dropped_at.values() if row is not None)}
+    for row in range(len(examples)) if len(examples) <= _ROWS_TOLD_SINGLY else sorted(changes):
+        number = examples.outcomes.number(row)
+        if row == first:
+            steps.append(f"Row {number} is positive: take its values, {spelt(kept)}.")
+        elif row in changes:
+            dropped = [each for each in kept if dropped_at[each] == row]
+            kept = [each for each in kept if dropped_at[each] != row]
+            steps.append(f"Row {number} is positive: drop {spelt(dropped)}. That leaves {spelt(kept)}.")
+        elif examples.outcomes.positive[row]:
+            steps.append(f"Row {number} is positive, and already covered.")
+        else:
+            steps.append(f"Row {number} is negative, and FIND-S passes over it.")
+    if len(examples) > _ROWS_TOLD_SINGLY:
+        steps.append(f"The other {len(examples) - len(changes):,} rows are negative or already covered.")
+    return steps

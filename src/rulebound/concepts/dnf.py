@@ -1,0 +1,114 @@
+"""Disjunctive normal form. It can say anything, and so no sample short of all the inputs pins it down."""
+
+from typing import Any
+
+import numpy as np
+
+from rulebound.base.arrays import Bools, Ints
+from rulebound.base.control import Control
+from rulebound.base.errors import RuleboundError
+from rulebound.concepts.classes import MOST_STEPS, LiteralConcepts, Steps
+from rulebound.concepts.covers import CoverSearch, within
+from rulebound.concepts.examples import Examples, Term
+from rulebound.rules.decision_list import DecisionList
+from rulebound.rules.text import format_conditions
+from rulebound.search.problem import unpack
+
+_MOST_COUNTED_INPUTS = 2**24  # the count has a binary digit for each
+
+
+class DNF(LiteralConcepts):
+    """Any number of conjunctions, of which one must be true."""
+
+    name = "DNF formula"
+
+    @property
+    def ln_size(self) -> float:
+        return self._ln_functions
+
+    def count_consistent(self, X: Any, y: Any, *, positive: object = None) -> int:
+        """The functions that fit. Each input that was not seen doubles them."""
+        examples = self._read(X, y, positive)
+        inputs = np.bincount(examples.variable_of).astype(object).prod()
+        if inputs > _MOST_COUNTED_INPUTS:
+            raise RuleboundError(f"{self!r} is too large to count: the answer would have millions of digits.")
+        _, positives, negatives = _tally(examples)
+        return 0 if (positives * negatives).any() else 1 << (inputs - len(positives))
+
+    def _consistent(self, examples: Examples, steps: Steps) -> DecisionList:
+        """Memorise: one term for each positive example, true on it alone."""
+        rows, positives, negatives = _tally(examples)
+        if (mixed := rows[positives * negatives > 0]).size and (
+            error := examples.clash(self.name, int(mixed[0]))
+        ):
+            raise error
+        memorised = _memorise(examples, rows[positives > 0])
+        if steps is not None:
+            steps.append("Start with no terms. Each positive row that is new adds a term, true on it alone.")
+            for row, rule in zip(rows[positives > 0], memorised.rules, strict=True):
+                steps.append(
+                    f"Row {examples.outcomes.number(row)} is positive: add {format_conditions(rule)}."
+                )
+            steps.append("Whatever was not seen is called negative.")
+        return memorised
+
+    def _best(self, examples: Examples, control: Control) -> tuple[DecisionList, bool]:
+        """Memorise the inputs that are more often positive than not."""
+        rows, positives, negatives = _tally(examples)
+        return _memorise(examples, rows[positives > negatives]), True
+
+    def _shortest(self, examples: Examples, control: Control) -> tuple[DecisionList, bool]:
+        """Fewest terms, then fewest literals: list the prime implicants, and cover the positives."""
+        memorised = self._consistent(examples, None)
+        examples = examples.take(_tally(examples)[0])
+        positives, too_many = np.flatnonzero(examples.outcomes.positive), within(5 * MOST_STEPS)
+        if not len(positives):
+            return memorised, True
+        primes: set[Term] = set()
+        for row in positives.tolist():
+            allowed = np.flatnonzero(examples.true_on(row))
+            search = CoverSearch(examples, allowed, lambda steps: control.stopped or too_many(steps))
+            primes.update(search)
+            if control.stopped:
+                return memorised, False
+            if not search.finished:
+                raise self._too_large("list its prime implicants")
+        terms = sorted(primes, key=lambda term: (len(term), term))
+        covers = np.array([unpack(examples.covered_by(term), len(examples))[positives] for term in terms])
+        chosen, proved = _cheapest_cover(covers, np.array([len(term) for term in terms]), control)
+        return memorised if chosen is None else examples.any_of(terms[each] for each in chosen), proved
+
+    def _random_concept(self, examples: Examples, generator: np.random.Generator) -> DecisionList:
+        rows = generator.integers(len(examples), size=3).tolist()
+        terms = (generator.permutation(np.flatnonzero(examples.true_on(row)))[:3] for row in rows)
+        return examples.any_of(dict.fromkeys(tuple(sorted(term.tolist())) for term in terms))
+
+
+def _tally(examples: Examples) -> tuple[Ints, Ints, Ints]:
+    """For each different input, in the order met: its first row, its positives and its negatives."""
+    firsts, groups = examples.distinct()
+    order, positive = np.argsort(firsts), examples.outcomes.positive
+    positives, negatives = (
+        np.bincount(groups[rows], minlength=len(firsts)) for rows in (positive, ~positive)
+    )
+    return firsts[order], positives[order], negatives[order]
+
+
+def _memorise(examples: Examples, rows: Ints) -> DecisionList:
+    terms = np.nonzero(examples.matrix[rows])[1].reshape(len(rows), examples.variable_of[-1] + 1)
+    return examples.any_of(map(tuple, terms.tolist()))
+
+
+def _cheapest_cover(covers: Bools, lengths: Ints, control: Control) -> tuple[Ints | None, bool]:
+    """The fewest terms, and of those the shortest, that cover every column of `covers`."""
+    from scipy import optimize, sparse
+
+    term_cost = 1 + lengths.max() * covers.shape[1]  # more than all the literals of any sensible cover
+    solution = optimize.milp(
+        term_cost + lengths,
+        constraints=optimize.LinearConstraint(sparse.csr_array(covers.T, dtype=np.float64), lb=1),
+        integrality=1,
+        bounds=(0, 1),
+        options={"time_limit": max(control.seconds_left, 0.0), "mip_rel_gap": 0},
+    )
+    return None if solution.x is None else np.flatnonzero(solution.x > 0.5), solution.status == 0

@@ -1,0 +1,22 @@
+"""Probably approximately correct learning: sample sizes, Occam's razor, boosting and simulation."""
+
+from rulebound.certificate.binomial import upper_bound
+from rulebound.certificate.planning import cases_for_recall, sample_size
+from rulebound.pac.amplification import MajorityVote, amplify
+from rulebound.pac.bounds import learn, safe_bits
+from rulebound.pac.plans import Plan, plan
+from rulebound.pac.simulation import Simulation, simulate
+
+__all__ = [
+    "MajorityVote",
+    "Plan",
+    "Simulation",
+    "amplify",
+    "cases_for_recall",
+    "learn",
+    "plan",
+    "safe_bits",
+    "sample_size",
+    "simulate",
+    "upper_bound",
+]

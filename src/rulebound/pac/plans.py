@@ -1,0 +1,246 @@
+"""Planning a study: the rows that a guarantee takes, or the guarantee that some rows allow."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from rulebound.base.errors import RuleboundError, check_amount, check_count, check_share
+from rulebound.certificate.binomial import lower_bound, upper_bound
+from rulebound.certificate.planning import (
+    cases_for_recall,
+    errors_allowed,
+    first_passing,
+    pilot_size,
+    rows_for_bound,
+    rows_for_power,
+    sample_size,
+)
+from rulebound.concepts.classes import Concepts
+from rulebound.pac.bounds import error_for, examples_for, safe_bits
+from rulebound.prior.list_code import STOP_BITS, rule_bits
+
+Figure = tuple[str, float | None, str]  # a key, its value, and what it means
+
+_VALUE_BITS = 6.0  # a typical condition's operator and threshold or category
+_LABEL_BITS = 1.1
+_SAME_ROWS = "learned and certified on the same rows"
+
+
+@dataclass(frozen=True)
+class Plan:
+    subject: str
+    figures: dict[str, Any]  # None where nothing would do
+    meanings: dict[str, str]
+
+    def __str__(self) -> str:
+        values = {key: _spelt(value) for key, value in self.figures.items()}
+        width = max(map(len, values.values()))
+        return "\n".join(
+            [self.subject, *(f"  {values[key]:>{width}}  {text}" for key, text in self.meanings.items())]
+        )
+
+
+def plan(
+    concepts: Any = None,
+    *,
+    rules: int | None = None,
+    conditions: int | None = None,
+    columns: int | None = None,
+    bits: float | None = None,
+    recall: float | None = None,
+    epsilon: float = 0.05,
+    delta: float = 0.05,
+    rows: int | None = None,
+    errors: int = 0,
+    expected_error: float | None = None,
+    power: float = 0.8,
+    prevalence: float | None = None,
+) -> Plan:
+    """How many rows are needed or, given `rows`, what they allow.
+
+    The plan is for a concept class; for a list of `rules` with `conditions` each, on a table of `columns`;
+    for a list of `bits`; for a `recall`; or, with none of those, for a holdout. `errors` are mistakes to
+    allow for. With `expected_error`, the true error, the plan also gives the rows that pass with chance
+    `power`. For a recall, errors are missed cases, and rows are cases unless `prevalence` is given.
+    """
+    subjects = {"a concept class": concepts, "rules": rules, "bits": bits, "recall": recall}
+    if len(given := [name for name, value in subjects.items() if value is not None]) > 1:
+        raise RuleboundError(f"A plan is for one thing, but {' and '.join(given)} were given.")
+    if rules is None and (conditions, columns) != (None, None):
+        raise RuleboundError("conditions and columns describe a list, so give its number of rules too.")
+    if recall is None and prevalence is not None:
+        raise RuleboundError("prevalence turns cases into rows, so give a recall too.")
+    if rows is not None and expected_error is not None:
+        raise RuleboundError("expected_error is for finding the rows. With rows, give the errors among them.")
+    goal = _Goal(
+        check_share("epsilon", epsilon),
+        check_share("delta", delta),
+        None if rows is None else check_count("rows", rows, least=1),
+        check_count("errors", errors),
+        None if expected_error is None else check_share("expected_error", expected_error, closed=True),
+        check_share("power", power),
+    )
+    if concepts is not None:
+        subject, figures = repr(concepts), _for_class(concepts, goal)
+    elif recall is not None:
+        subject, figures = f"A recall of {recall} on held-out cases", _for_recall(recall, prevalence, goal)
+    elif rules is not None or bits is not None:
+        subject, figures = _for_list(rules, conditions, columns, bits, goal)
+    else:
+        subject, figures = "A holdout, for a list made without it", _from_counts(goal, 0)
+        if rows is not None:
+            meaning = (
+                "bits: no list this short that fits them all errs by over epsilon, though learned on them"
+            )
+            figures.append(("safe_bits", safe_bits(rows, epsilon, delta), meaning))
+    terms = f"delta {delta:g}" if recall is not None else f"epsilon {epsilon:g} and delta {delta:g}"
+    heading = f"{subject}, at {terms}" + ("" if rows is None else f", with {rows:,} rows") + ":"
+    return Plan(heading, {key: value for key, value, _ in figures}, {key: text for key, _, text in figures})
+
+
+@dataclass(frozen=True)
+class _Goal:
+    epsilon: float
+    delta: float
+    rows: int | None
+    errors: int
+    expected_error: float | None
+    power: float
+
+
+def _from_counts(goal: _Goal, bits: float, *, piloted: bool = False) -> list[Figure]:
+    """The exact binomial bound, for a hypothesis of so many bits. A pilot's rows are not counted."""
+
+    def counted(rows: int) -> int:
+        return rows - pilot_size(rows) if piloted else rows
+
+    def in_all(needed: int) -> int:
+        return first_passing(lambda rows: counted(rows) >= needed, needed)
+
+    mistakes = "no mistakes" if not goal.errors else f"up to {goal.errors:,} of them wrong"
+    if goal.rows is not None:
+        rows = counted(goal.rows)
+        if goal.errors > goal.rows:
+            raise RuleboundError(f"There cannot be {goal.errors:,} errors in {goal.rows:,} rows.")
+        bound = upper_bound(min(goal.errors, rows), rows, goal.delta, bits)
+        allowed = errors_allowed(rows, goal.epsilon, goal.delta, bits)
+        return [
+            ("error_bound", bound, f"is the error that they certify, with {mistakes}"),
+            (
+                "errors_allowed",
+                allowed,
+                "mistakes at most still certify epsilon"
+                if allowed is not None
+                else "even a perfect fit would not certify epsilon",
+            ),
+        ]
+    needed = rows_for_bound(goal.epsilon, goal.delta, goal.errors, bits)
+    figures: list[Figure] = [("rows", in_all(needed), f"rows certify epsilon, with {mistakes}")]
+    if goal.expected_error is not None:
+        needed, allowed = rows_for_power(goal.epsilon, goal.delta, goal.expected_error, goal.power, bits)
+        meaning = f"rows certify it with chance {goal.power:g}, if the true error is {goal.expected_error:g}"
+        figures += [
+            ("rows_for_power", in_all(needed), meaning),
+            ("errors_allowed", allowed, "mistakes are allowed among those"),
+        ]
+    return figures
+
+
+def _for_class(concepts: Any, goal: _Goal) -> list[Figure]:
+    textbook = examples_for(concepts, goal.epsilon, goal.delta)
+    ln_size = getattr(concepts, "tight_ln_size", getattr(concepts, "ln_size", math.inf))
+    is_finite, allows_errors = ln_size < math.inf, goal.errors > 0 or goal.expected_error is not None
+    if allows_errors and not is_finite:
+        raise RuleboundError(
+            "Planning for errors needs a finite class. Use the plan's agnostic rows, or a holdout."
+        )
+    if goal.rows is not None:
+        figures = _from_counts(goal, ln_size / math.log(2)) if is_finite else []
+        if isinstance(concepts, Concepts) and not is_finite:
+            meaning = "is the error that they certify, if the target is an interval"
+            figures = [("error_bound", upper_bound(0, goal.rows, goal.delta), meaning)]
+        meaning = "is the textbook's epsilon for a consistent learner"
+        return [*figures, ("textbook_error_bound", error_for(concepts, goal.rows, goal.delta), meaning)]
+    figures = [("rows", textbook, "rows suffice for a consistent learner, by the textbook's bound")]
+    for method, meaning in (
+        ("exact", "by the exact binomial" + (", with the closest count of the class" if is_finite else "")),
+        ("agnostic", "if no concept need fit: true errors are within epsilon of the errors seen"),
+        (
+            "agnostic_best",
+            "if no concept need fit: the best on the rows is within epsilon of the class's best",
+        ),
+    ):
+        options: dict[str, Any] = {"epsilon": goal.epsilon, "delta": goal.delta, "method": method}
+        if isinstance(concepts, Concepts):
+            figures.append((f"{method}_rows", concepts.sample_size(**options), meaning))
+        elif is_finite:
+            figures.append((f"{method}_rows", sample_size(ln_size, **options), meaning))
+    if allows_errors:
+        (_, rows, meaning), *powered = _from_counts(goal, ln_size / math.log(2))
+        figures += [("rows_with_errors", rows, meaning)] * bool(goal.errors) + powered
+    return figures
+
+
+def _for_list(
+    rules: int | None, conditions: int | None, columns: int | None, bits: float | None, goal: _Goal
+) -> tuple[str, list[Figure]]:
+    if rules is None:
+        bits = check_amount("bits", bits, zero=True)
+        return f"A list of {bits:g} bits, {_SAME_ROWS}", _from_counts(goal, bits, piloted=True)
+    if columns is None:
+        raise RuleboundError("A list's length in bits depends on the table's columns, so give their number.")
+    rules, columns = check_count("rules", rules), check_count("columns", columns, least=1)
+    conditions = check_count("conditions", 1 if conditions is None else conditions, least=1)
+    each_rule = rule_bits(conditions) + conditions * (math.log2(columns) + _VALUE_BITS) + _LABEL_BITS
+    bits = STOP_BITS + _LABEL_BITS + rules * each_rule
+    subject = f"A list of {rules:,} x {conditions:,} conditions on {columns:,} columns, {_SAME_ROWS}"
+    estimate = ("bits", bits, "bits, about: a list's own length depends on its thresholds and categories")
+    return subject, [*_from_counts(goal, bits, piloted=True), estimate]
+
+
+def _for_recall(recall: float, prevalence: float | None, goal: _Goal) -> list[Figure]:
+    recall = check_share("recall", recall)
+    share = 1.0 if prevalence is None else check_share("prevalence", prevalence)
+    misses = "none missed" if not goal.errors else f"up to {goal.errors:,} missed"
+    if goal.rows is not None:
+        cases = math.floor(goal.rows * share + 1e-9)
+        if goal.errors > cases:
+            raise RuleboundError(f"There cannot be {goal.errors:,} misses in {cases:,} cases.")
+        allowed = errors_allowed(cases, 1 - recall, goal.delta)
+        return [
+            ("cases", cases, "cases" if prevalence is None else "cases among them, on average"),
+            (
+                "recall_floor",
+                lower_bound(cases - goal.errors, cases, goal.delta),
+                f"is the recall that they certify, with {misses}",
+            ),
+            (
+                "misses_allowed",
+                allowed,
+                "misses at most still certify the recall"
+                if allowed is not None
+                else "even with no misses, they would not certify the recall",
+            ),
+        ]
+    cases = cases_for_recall(recall, goal.delta, goal.errors)
+    figures: list[Figure] = [("cases", cases, f"cases certify it, with {misses}")]
+    if prevalence is not None:
+        figures.append(("rows", math.ceil(cases / share - 1e-9), "rows hold that many cases, on average"))
+    if goal.expected_error is not None:
+        cases, allowed = rows_for_power(1 - recall, goal.delta, goal.expected_error, goal.power)
+        meaning = (
+            f"cases certify it with chance {goal.power:g}, if the true recall is {1 - goal.expected_error:g}"
+        )
+        figures += [
+            ("cases_for_power", cases, meaning),
+            ("misses_allowed", allowed, "misses are allowed among those"),
+        ]
+    return figures
+
+
+def _spelt(value: float | None) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, int):
+        return f"{value:,}" if value < 10**15 else f"{value:.3e}"
+    return f"{value:.6g}" if 0 <= value <= 1 else f"{value:,.2f}"
