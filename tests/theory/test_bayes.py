@@ -2,6 +2,7 @@ import math
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from rulebound import bayes
@@ -93,6 +94,16 @@ def test_instances_may_be_rows_and_hypotheses_may_be_lists():
     assert (posterior.predict((0, 1)), posterior.predict(X).tolist()) == (0, d)
     lists = [DecisionList.parse(f"if {name} = 1 then 1 else 0") for name in ("x2", "x1")]
     assert infer(lists, X, d, NoiseFree()).map is lists[1]
+
+
+def test_a_function_gets_each_row_of_a_table_as_a_dict():
+    table = pd.DataFrame({"age": [30, 70], "smoker": [True, False]})
+    posterior = infer(
+        [lambda row: row["smoker"], lambda row: row["age"] > 50], table, [False, True], NoiseFree()
+    )
+    assert posterior.probabilities.tolist() == [0, 1]
+    assert posterior.predict(table).tolist() == [False, True]
+    assert posterior.predict({"age": 80, "smoker": False})
 
 
 def test_a_users_own_noise_is_given_one_observation_at_a_time():

@@ -232,6 +232,10 @@ def test_the_users_labels_come_back(no, yes):
     assert Conjunctions(1).consistent(X, [yes, no], positive=no).labels == (no, yes)
 
 
+def test_the_positive_label_need_not_have_been_seen():
+    assert Conjunctions(1).count_consistent([[0]], ["cat"], positive="dog") == 2
+
+
 def test_guesses_are_announced():
     with pytest.warns(RuleboundWarning, match="Taking 'dog' as the positive label"):
         Conjunctions(1).consistent([[0], [1]], ["cat", "dog"])

@@ -241,6 +241,11 @@ def test_plans_for_classes_run_both_ways():
     rows = pac.plan(rules=3, columns=20).figures["rows"]
     bounds = [pac.plan(rules=3, columns=20, rows=each).figures["error_bound"] for each in (rows, rows - 3)]
     assert bounds[0] <= 0.05 < bounds[1]
+    assert [pac.plan(columns=20, rows=each).figures["rules_allowed"] for each in (rows, rows - 3, 5)] == [
+        3,
+        2,
+        None,
+    ]
 
 
 @pytest.mark.parametrize(

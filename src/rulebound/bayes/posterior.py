@@ -31,7 +31,7 @@ def infer(
     `noise` is a function `log_likelihood(predicted, observed)` of one observation, or an object with that
     method. `prior` holds a weight for each hypothesis, which need not add up to 1. The default is uniform.
     """
-    listed = tuple(hypotheses)
+    listed = tuple(_listed("hypotheses", hypotheses))
     if not listed:
         raise RuleboundError("There are no hypotheses to weigh.")
     for position, hypothesis in enumerate(listed):
@@ -56,7 +56,7 @@ class Posterior:
 
     def update(self, x: Any, d: Iterable[Any]) -> "Posterior":
         """The posterior after these observations too. This one is left as it is."""
-        instances, observed = _instances(x), _objects(_listed("d", d))
+        instances, observed = self._instances(x), _objects(_listed("d", d))
         if len(instances) != len(observed):
             raise RuleboundError(f"x has {len(instances):,} instances, but d has {len(observed):,} labels.")
         if not len(observed):
@@ -65,7 +65,7 @@ class Posterior:
         gained = [
             _log_likelihood(self.noise, _outputs(each, instances), observed) for each in self.hypotheses
         ]
-        depth = 1 if hasattr(instances, "columns") else _depth(instances[0])
+        depth = 0 if hasattr(instances, "columns") else _depth(instances[0])
         updated = replace(self, log_likelihoods=self.log_likelihoods + gained, _instance_depth=depth)
         if updated._scores.max() == -math.inf:
             raise RuleboundError(updated._why_impossible())
@@ -153,7 +153,16 @@ class Posterior:
     def _for_one_or_many(self, x: Any, answer: Callable[[Any], Any]) -> Any:
         """One answer for what looks like one of the instances seen so far, else an answer for each."""
         is_one = not hasattr(x, "columns") and _depth(x) <= (self._instance_depth or 0)
-        return answer([x])[0] if is_one else answer(_instances(x))
+        return answer([x])[0] if is_one else answer(self._instances(x))
+
+    def _instances(self, x: Any) -> Any:
+        if not hasattr(x, "columns"):
+            return x if isinstance(x, np.ndarray) and x.ndim > 1 else _listed("x", x)
+        if not any(map(callable, self.hypotheses)):
+            return x
+        import pyarrow
+
+        return pyarrow.table(x).to_pylist()  # a function takes each row as a dict
 
     def _why_impossible(self) -> str:
         if self.log_likelihoods.max() > -math.inf:
@@ -207,16 +216,7 @@ def _log_likelihood(noise: Any, predicted: NDArray[Any], observed: NDArray[Any])
 def _outputs(hypothesis: Hypothesis, instances: Any) -> NDArray[Any]:
     if not callable(hypothesis):
         return _objects(np.asarray(hypothesis.predict(instances)).tolist())
-    if hasattr(instances, "columns"):
-        raise RuleboundError(
-            "A function takes one instance at a time, so give x as a list of rows, not a table."
-        )
     return _objects([hypothesis(instance) for instance in instances])
-
-
-def _instances(x: Any) -> Any:
-    is_table = hasattr(x, "columns") or (isinstance(x, np.ndarray) and x.ndim > 1)
-    return x if is_table else _listed("x", x)
 
 
 def _listed(name: str, values: Any) -> list[Any]:

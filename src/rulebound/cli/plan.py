@@ -49,7 +49,7 @@ def plan(
     """How many rows does a guarantee take? Or, with --rows, what do they allow?"""
     from rulebound import pac
 
-    if holdout and (concept, rules, bits) != (None, None, None):
+    if holdout and any(each is not None for each in (concept, rules, columns, bits)):
         raise RuleboundError("A holdout's size does not depend on the list, so give --holdout alone.")
     if concept is None and (variables, values) != (None, None):
         raise RuleboundError("--variables and --values describe a class, so give --concept too.")

@@ -138,7 +138,7 @@ def _literals_in(column: Column) -> tuple[Condition, ...]:
         values = [(bool(each) if column.kind is Kind.BOOLEAN else each,) for each in levels.values]
     else:
         raise RuleboundError(
-            f"Column {column.name!r} holds {len(levels):,} different {column.kind} values, and this concept "
+            f"Column {column.name!r} holds {len(levels):,} different values, and this concept "
             "class takes only yes/no values and categories. Ignore the column, or learn with no concept "
             "class, which finds thresholds."
         )

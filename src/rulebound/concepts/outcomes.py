@@ -8,7 +8,7 @@ import numpy as np
 from rulebound.base.arrays import Bools, Ints
 from rulebound.base.errors import RuleboundError, warn
 from rulebound.rules.decision_list import Label
-from rulebound.tables.labels import Labels, find_class, label_key, read_labels
+from rulebound.tables.labels import Labels, find_class, label_key, match_class, read_labels
 from rulebound.tables.table import Column
 
 _PAIRS = ("- +", "no yes", "n y", "false true", "f t", "negative positive", "neg pos", "0 1")
@@ -68,6 +68,8 @@ def read_outcomes(y: Any, positive: object = None, *, symmetric: bool = False) -
         )
     labels = _both_labels(found.classes[0]) if len(found.classes) == 1 else found.classes
     if positive is not None:
+        if len(found.classes) == 1 and isinstance(positive, Label) and match_class(positive, labels) is None:
+            labels = (found.classes[0], positive)  # no example is positive yet
         chosen = find_class(positive, labels, "positive")
     else:
         keys = [label_key(label) for label in labels]

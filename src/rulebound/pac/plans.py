@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rulebound.base.errors import RuleboundError, check_amount, check_count, check_share
+from rulebound.base.phrases import counted
 from rulebound.certificate.binomial import lower_bound, upper_bound
 from rulebound.certificate.planning import (
     cases_for_recall,
@@ -19,7 +20,7 @@ from rulebound.concepts.classes import Concepts
 from rulebound.pac.bounds import error_for, examples_for, safe_bits
 from rulebound.prior.list_code import STOP_BITS, rule_bits
 
-Figure = tuple[str, float | None, str]  # a key, its value, and what it means
+Figure = tuple[str, Any, str]  # a key, its value, and what it means
 
 _VALUE_BITS = 6.0  # a typical condition's operator and threshold or category
 _LABEL_BITS = 1.1
@@ -63,11 +64,10 @@ def plan(
     allow for. With `expected_error`, the true error, the plan also gives the rows that pass with chance
     `power`. For a recall, errors are missed cases, and rows are cases unless `prevalence` is given.
     """
-    subjects = {"a concept class": concepts, "rules": rules, "bits": bits, "recall": recall}
+    shape = next((each for each in (rules, conditions, columns) if each is not None), None)
+    subjects = {"a concept class": concepts, "a list's shape": shape, "bits": bits, "recall": recall}
     if len(given := [name for name, value in subjects.items() if value is not None]) > 1:
         raise RuleboundError(f"A plan is for one thing, but {' and '.join(given)} were given.")
-    if rules is None and (conditions, columns) != (None, None):
-        raise RuleboundError("conditions and columns describe a list, so give its number of rules too.")
     if recall is None and prevalence is not None:
         raise RuleboundError("prevalence turns cases into rows, so give a recall too.")
     if rows is not None and expected_error is not None:
@@ -84,7 +84,7 @@ def plan(
         subject, figures = repr(concepts), _for_class(concepts, goal)
     elif recall is not None:
         subject, figures = f"A recall of {recall} on held-out cases", _for_recall(recall, prevalence, goal)
-    elif rules is not None or bits is not None:
+    elif shape is not None or bits is not None:
         subject, figures = _for_list(rules, conditions, columns, bits, goal)
     else:
         subject, figures = "A holdout, for a list made without it", _from_counts(goal, 0)
@@ -111,15 +111,15 @@ class _Goal:
 def _from_counts(goal: _Goal, bits: float, *, piloted: bool = False) -> list[Figure]:
     """The exact binomial bound, for a hypothesis of so many bits. A pilot's rows are not counted."""
 
-    def counted(rows: int) -> int:
+    def after_pilot(rows: int) -> int:
         return rows - pilot_size(rows) if piloted else rows
 
     def in_all(needed: int) -> int:
-        return first_passing(lambda rows: counted(rows) >= needed, needed)
+        return first_passing(lambda rows: after_pilot(rows) >= needed, needed)
 
-    mistakes = "no mistakes" if not goal.errors else f"up to {goal.errors:,} of them wrong"
+    mistakes = _mistakes(goal)
     if goal.rows is not None:
-        rows = counted(goal.rows)
+        rows = after_pilot(goal.rows)
         if goal.errors > goal.rows:
             raise RuleboundError(f"There cannot be {goal.errors:,} errors in {goal.rows:,} rows.")
         bound = upper_bound(min(goal.errors, rows), rows, goal.delta, bits)
@@ -184,18 +184,39 @@ def _for_class(concepts: Any, goal: _Goal) -> list[Figure]:
 def _for_list(
     rules: int | None, conditions: int | None, columns: int | None, bits: float | None, goal: _Goal
 ) -> tuple[str, list[Figure]]:
-    if rules is None:
+    if bits is not None:
         bits = check_amount("bits", bits, zero=True)
         return f"A list of {bits:g} bits, {_SAME_ROWS}", _from_counts(goal, bits, piloted=True)
     if columns is None:
         raise RuleboundError("A list's length in bits depends on the table's columns, so give their number.")
-    rules, columns = check_count("rules", rules), check_count("columns", columns, least=1)
+    columns = check_count("columns", columns, least=1)
     conditions = check_count("conditions", 1 if conditions is None else conditions, least=1)
     each_rule = rule_bits(conditions) + conditions * (math.log2(columns) + _VALUE_BITS) + _LABEL_BITS
-    bits = STOP_BITS + _LABEL_BITS + rules * each_rule
-    subject = f"A list of {rules:,} x {conditions:,} conditions on {columns:,} columns, {_SAME_ROWS}"
-    estimate = ("bits", bits, "bits, about: a list's own length depends on its thresholds and categories")
-    return subject, [*_from_counts(goal, bits, piloted=True), estimate]
+    shape = f"of {counted(conditions, 'condition')} on {counted(columns, 'column')}, {_SAME_ROWS}"
+
+    def bits_of(n_rules: int) -> float:
+        return STOP_BITS + _LABEL_BITS + n_rules * each_rule
+
+    if rules is not None:
+        bits = bits_of(check_count("rules", rules))
+        estimate = ("bits", bits, "bits, about: a list's own length depends on its thresholds and categories")
+        return f"A list of {counted(rules, 'rule')} {shape}", [
+            *_from_counts(goal, bits, piloted=True),
+            estimate,
+        ]
+    if goal.rows is None:
+        raise RuleboundError("Give the list's rules to find the rows, or the rows to find its rules.")
+    too_many = first_passing(lambda n: _from_counts(goal, bits_of(n), piloted=True)[0][1] > goal.epsilon, 0)
+    meaning = (
+        f"rules, about, can certify epsilon, with {_mistakes(goal)}"
+        if too_many
+        else "no list can certify epsilon"
+    )
+    return f"Rules {shape}", [("rules_allowed", too_many - 1 if too_many else None, meaning)]
+
+
+def _mistakes(goal: _Goal) -> str:
+    return f"up to {counted(goal.errors, 'mistake')}" if goal.errors else "no mistakes"
 
 
 def _for_recall(recall: float, prevalence: float | None, goal: _Goal) -> list[Figure]:

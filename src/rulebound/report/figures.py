@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from rulebound.base.errors import RuleboundError
 from rulebound.base.files import PathLike, check_outputs, replacing
+from rulebound.rules.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,7 +33,7 @@ def new_figure(
 
 def literal(text: object) -> str:
     """A user's text for any title, tick or legend, to be drawn as it stands and never read as mathtext."""
-    shown = "".join(each if each.isprintable() or each == "\n" else ascii(each)[1:-1] for each in str(text))
+    shown = "\n".join(map(printable, str(text).split("\n")))
     # A legend leaves out a label that starts with an underscore, so a zero-width space goes first.
     return ("\u200b" if shown.startswith("_") else "") + shown.replace("$", r"\$")
 
