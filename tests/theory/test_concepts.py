@@ -217,7 +217,9 @@ def test_arrays_and_tables_give_one_list_and_it_predicts_what_it_prints(concepts
     X = np.random.default_rng(0).integers(2, size=(4500, 7)).astype(kind)
     y = (X[:, 0] == 1) & (X[:, 4] == 0)
     rules = concepts.consistent(X, y)
-    assert rules == concepts.consistent(pl.DataFrame(X, schema=[f"x{i}" for i in range(1, 8)]), y)
+    columns = {f"x{i}": cells for i, cells in enumerate(X.T, 1)}
+    for table in (columns, pd.DataFrame(columns), pl.DataFrame(columns)):
+        assert concepts.consistent(table, y) == rules
     assert errors(DecisionList.parse(str(rules)), X, y) == 0
 
 
@@ -230,6 +232,13 @@ def test_the_users_labels_come_back(no, yes):
     assert Conjunctions(1).consistent(X[:1], [yes]).labels == (yes, 0 if no == -1 else no)
     assert Conjunctions(1).consistent(X[1:], [no]).labels == (no,)
     assert Conjunctions(1).consistent(X, [yes, no], positive=no).labels == (no, yes)
+
+
+@pytest.mark.filterwarnings("ignore:Column 'a' has more than two values")
+@pytest.mark.parametrize("cells", [[True, False, None], [1, 0, None]])
+def test_a_blank_in_a_dataframe_is_not_a_no(cells):
+    for table in (pd.DataFrame({"a": cells}).convert_dtypes(), pl.DataFrame({"a": cells})):
+        assert str(Conjunctions(1).consistent(table, [0, 0, 1])) == "if a is null then 1\nelse 0"
 
 
 def test_the_positive_label_need_not_have_been_seen():

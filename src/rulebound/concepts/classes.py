@@ -8,6 +8,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulebound.base.control import Control
 from rulebound.base.errors import RuleboundError, check_amount, check_count, warn
@@ -163,10 +164,11 @@ class LiteralConcepts(Concepts[Examples]):
             table = load_table(X, kinds=kinds, only=kinds)
             check_lengths(table.n_rows, outcomes)
             return bitsets.from_table(table, self._declared, outcomes)
-        if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf":
-            self._check_columns(X.shape[1])
-            check_lengths(len(X), outcomes)
-            if (examples := bitsets.from_yes_no_array(X, outcomes)) is not None:
+        if (array := _numeric_array(X)) is not None:
+            self._check_columns(array.shape[1])
+            check_lengths(len(array), outcomes)
+            names = list(load_table(X[:1]).columns) if len(array) else []
+            if names and (examples := bitsets.from_yes_no_array(array, names, outcomes)) is not None:
                 return examples
         table = load_table(X)
         self._check_columns(len(table.columns))
@@ -198,6 +200,15 @@ def clock(time_limit: float | None, control: Control | None = None) -> Control:
 def check_lengths(n_rows: int, outcomes: Outcomes) -> None:
     if n_rows != len(outcomes):
         raise RuleboundError(f"X has {n_rows:,} rows, but y has {len(outcomes):,} labels.")
+
+
+def _numeric_array(X: Any) -> NDArray[Any] | None:
+    """An array, or a dataframe whose columns are of one type, if it holds numbers or booleans."""
+    is_frame = hasattr(X, "to_numpy") and hasattr(X, "columns") and len(set(getattr(X, "dtypes", ()))) == 1
+    if not (is_frame or (type(X) is np.ndarray and X.ndim == 2)):
+        return None
+    array = np.asarray(X) if np.asarray(X[:1]).dtype.kind in "biuf" else None
+    return None if array is None or array.dtype.kind == "O" else array  # a blank further down makes objects
 
 
 def _kind_of(literals: Iterable[Any]) -> Any:

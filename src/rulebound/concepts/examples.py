@@ -111,8 +111,8 @@ def literal(column: str, *values: Any) -> Condition:
     )
 
 
-def yes_no_variables(n: int, values: tuple[Any, Any] = (0, 1)) -> Variables:
-    return {f"x{i}": tuple(literal(f"x{i}", value) for value in values) for i in range(1, n + 1)}
+def yes_no_variables(n: int) -> Variables:
+    return {f"x{i}": (literal(f"x{i}", 0), literal(f"x{i}", 1)) for i in range(1, n + 1)}
 
 
 def is_yes_no(column: Column) -> bool:
@@ -160,7 +160,7 @@ def from_table(table: Table, variables: Variables, outcomes: Outcomes) -> Exampl
     return _examples(variables, np.concatenate(truth), outcomes)
 
 
-def from_yes_no_array(array: NDArray[Any], outcomes: Outcomes) -> Examples | None:
+def from_yes_no_array(array: NDArray[Any], names: list[str], outcomes: Outcomes) -> Examples | None:
     """The examples, with no copy of the array as floats. None if a cell is neither 0 nor 1."""
     n_rows, n = array.shape
     truth = np.empty((n, 2, -(-n_rows // 64)), dtype=np.uint64)
@@ -171,7 +171,8 @@ def from_yes_no_array(array: NDArray[Any], outcomes: Outcomes) -> Examples | Non
             return None
         truth[:, 1, start // 64 : (start + _BLOCK_ROWS) // 64] = pack(np.ascontiguousarray(ones.T))
     np.bitwise_xor(truth[:, 1], pack(np.ones(n_rows, dtype=np.bool_)), out=truth[:, 0])
-    variables = yes_no_variables(n, (False, True) if array.dtype == np.bool_ else (0, 1))
+    no, yes = (False, True) if array.dtype == np.bool_ else (0, 1)
+    variables = {name: (literal(name, no), literal(name, yes)) for name in names}
     return _examples(variables, truth.reshape(2 * n, -1), outcomes)
 
 
