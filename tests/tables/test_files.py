@@ -184,6 +184,13 @@ def test_faults_in_other_columns_do_not_matter(read):
     assert read('{"a": [1], "b": 3}', only=["b"]) == {"b": [3]}
 
 
+def test_columns_that_are_not_needed_are_kept_and_never_refused(tmp_path):
+    (path := tmp_path / "a.csv").write_text("day,b\n01/02/2024,3\n")
+    assert cells.of_table(load_table(path, needed=["b"])) == {"day": ["01/02/2024"], "b": [3]}
+    with pytest.raises(RuleboundError, match="--date-format"):
+        load_table(path, needed=["DAY"])
+
+
 def test_a_stated_encoding(read):
     assert read("a,b\nłódź,1\n".encode("cp1250"), encoding="cp1250") == {"a": ["łódź"], "b": [1]}
     with pytest.raises(RuleboundError, match="line 2 is not valid utf-8"):
