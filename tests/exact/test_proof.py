@@ -70,7 +70,8 @@ def short_slices(monkeypatch):
     monkeypatch.setattr(crew, "SLICE", 5000)
     monkeypatch.setattr(crew, "_SOLO_WORK", 1000)
     monkeypatch.setattr(crew, "_FIRST_SLOTS", 2)
-    monkeypatch.setattr(passes, "_FIRST_TRY", -math.inf)
+    monkeypatch.setattr(passes, "_HEAD_START", 0)
+    monkeypatch.setattr(passes, "_WHILE_IN_REACH", 30)
 
 
 class StopsAfter(Control):

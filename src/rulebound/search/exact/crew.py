@@ -1,7 +1,7 @@
 """Running the kernel on one thread or several, in slices, between which work is shared and the memo grows."""
 
 import math
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,18 +25,31 @@ from rulebound.search.exact.memory import Shares
 from rulebound.search.exact.meter import SLICE, Meter
 from rulebound.search.kernels.exact.descent import descend
 
-ROOT_SWEEPS, NODE_SWEEPS, F0, F1, F2 = 30, 5, 1, 2, 0.6
+ROOT_SWEEPS, NODE_SWEEPS, F0, F1, F2 = 30, 5, 1, 2, 0.45
 _FIRST_SLOTS = 1 << 12
-_SOLO_WORK = 3_000_000  # a pass that is shorter is not worth sharing
-_MOST_PAIR_BLOCKS = 5_000_000  # keeps a node brief in a large pool
+_SOLO_WORK = 2_000_000  # a pass that is shorter is not worth sharing
+_MOST_PAIR_BLOCKS = 3_000_000  # keeps a node brief in a large pool
 
 
 class TooDeepError(Exception):
     """A stack is as deep as the memory allows, and the search needs more."""
 
 
+@dataclass
+class Pass:
+    """A depth-first search of the lists that cost less than `limit`, with a stack for each thread."""
+
+    limit: int
+    stacks: list[Stack]
+    work: int = 0
+
+    @property
+    def busy(self) -> list[Stack]:
+        return [stack for stack in self.stacks if _depth(stack) >= 0]
+
+
 class Crew:
-    """Searches for lists under a limit. The memo and the best list carry over from pass to pass."""
+    """Runs passes. They share the memo, the best list and the expansion of the root."""
 
     def __init__(
         self,
@@ -53,99 +66,86 @@ class Crew:
         self._terms, self._rules, self._pairing, self._root = terms, rules, pairing, root
         self._ceiling, self._shares, self._control, self._meter = ceiling, shares, control, meter
         self._shared = np.zeros(4, dtype=np.int64)
-        self._stacks = [self._new_stack()]
+        self._stacks: list[Stack] = []
         self._memo = self._new_memo(min(_FIRST_SLOTS, shares.memo_slots))
-
-    @property
-    def work(self) -> int:
-        return sum(int(stack.state["work"][0]) for stack in self._stacks)
+        self._firsts = np.empty(0, dtype=np.int64)
+        self.root_bound = 0
+        self.work = 0
 
     @property
     def nodes(self) -> int:
-        return sum(int(stack.state["nodes"][0]) for stack in self._stacks)
+        return sum(int(stack.state[0].nodes) for stack in self._stacks)
+
+    @property
+    def goal(self) -> int:
+        """Lists that tie with the start are not wanted. Those that tie with a better list are."""
+        return min(self._ceiling, self.best()[0] + self._terms.slop)
 
     def best(self) -> tuple[int, list[int]]:
         """The top list's cost and rules, or the ceiling and no rules."""
         states = [(stack.state[0], stack.best) for stack in self._stacks]
-        cost, _, rules = min(
-            (int(s.best_cost), s.best_length, best[: s.best_length].tolist()) for s, best in states
-        )
-        return cost, rules
+        found = [(int(own.best_cost), best[: own.best_length].tolist()) for own, best in states]
+        return min(found, key=lambda each: (each[0], len(each[1]), each[1]), default=(self._ceiling, []))
 
-    def expand_root(self) -> int:
-        """Returns a bound on every list, up to the ceiling. All passes share this one expansion."""
-        stack, pairing, blocks = self._stacks[0], self._pairing, len(self._rules.prices)
+    def expand_root(self) -> Pass:
+        """Start the pass that is the proof."""
+        stack, pairing, blocks = self._new_stack(), self._pairing, len(self._rules.prices)
         stack.rest[0], stack.totals[0] = self._root
         stack.frames[0] = (0, -math.inf, math.inf, 0, 0, -1, blocks, 0, 0)
         stack.active[0] = ~np.uint64(0)
-        stack.state["depth"] = 0
-        sweep = len(pairing.links) * (25 + 8 * blocks) // 3 + 1
-        sweeps = (
-            min(ROOT_SWEEPS, int(min(2 * SLICE, self._meter.left / 3)) // sweep)
-            if pairing.typical_price
-            else 0
+        stack.state[0].depth = 0
+        sweep = len(pairing.links) * (25 + 8 * blocks) // 2 + 1
+        sweeps = min(ROOT_SWEEPS, int(min(2 * SLICE, self._meter.left / 3)) // sweep)
+        self._shared[:] = (
+            self._ceiling,
+            0,
+            pairing.typical_price * F0,
+            sweeps if pairing.typical_price and sweeps > 2 else 0,
         )
-        self._shared[:] = self._ceiling, 0, pairing.typical_price * F0, sweeps
-        self._run_slice(0)
-        self._shared[SWEEPS] = min(NODE_SWEEPS, sweeps)
+        self._run([stack], 0)
+        self._shared[SWEEPS] = min(NODE_SWEEPS, self._shared[SWEEPS])
         self._firsts = stack.children[0, : stack.frames[0].end].copy()
         bounds = self._firsts >> layout.RULE_BITS << layout.RULE_BITS
-        self._root_bound = min(int(bounds.min(initial=self._ceiling)), self.best()[0]) - self._terms.slop
-        return self._root_bound
+        self.root_bound = min(int(bounds.min(initial=self._ceiling)), self.best()[0]) - self._terms.slop
+        return Pass(self._ceiling, [stack])
 
-    def begin(self, limit: int) -> None:
-        """Start a pass, abandoning any other."""
-        for stack in self._stacks:
-            stack.state["depth"] = -1
-        _set_children(self._stacks[0], 0, self._firsts)
-        self._stacks[0].state["depth"] = 0
-        gap, price = (limit - self._root_bound) >> self._pairing.grain_bits, self._pairing.typical_price
+    def start(self, limit: int, finished: Pass | None) -> Pass:
+        """Start another pass, on the stacks of one that has finished."""
+        stacks = [self._new_stack()] if finished is None else finished.stacks
+        _copy_path(self._stacks[0], stacks[0], 0)
+        _set_children(stacks[0], 0, self._firsts)
+        return Pass(limit, stacks)
+
+    def advance(self, current: Pass) -> None:
+        """Go on with a pass for a slice, which is short while the pass is young."""
+        if current.work >= _SOLO_WORK:
+            current.stacks += [self._new_stack() for _ in range(self._shares.threads - len(current.stacks))]
+            _share_work(current.stacks)
+        self._grow_memo()
+        limit = min(current.limit, self.goal)
+        gap, price = (limit - self.root_bound) >> self._pairing.grain_bits, self._pairing.typical_price
         self._shared[LIMIT], self._shared[FAR] = limit, max(F1 * price, F2 * gap)
+        current.work += self._run(current.busy, min(max(_SOLO_WORK, current.work // 4), 2 * SLICE))
 
-    def finish(self, most_work: float, on_slice: Callable[[], None]) -> bool:
-        """Go on with the pass. Returns whether it ended within `most_work`."""
-        started = self.work
-        while any(stack.state["depth"][0] >= 0 for stack in self._stacks):
-            spent = self.work - started
-            if spent >= most_work:
-                return False
-            if spent >= _SOLO_WORK:
-                self._share_work()
-            self._grow_memo()
-            self._run_slice(min(most_work - spent, max(_SOLO_WORK, min(spent, 2 * SLICE))))
-            on_slice()
-        return True
-
-    def _run_slice(self, work: float) -> None:
-        self._meter.spend(1)
-        work, before = int(min(work, self._meter.left + 1)), self.work
+    def _run(self, stacks: list[Stack], most_work: int) -> int:
+        """Run until one stack has done that much work or has none left. Returns the work of all."""
+        self._meter.spend(100_000)
+        most_work = int(min(most_work, self._meter.left))
         self._shared[PAUSE] = 0
 
         def run(stack: Stack) -> int:
-            until = int(stack.state["work"][0]) + work
-            return descend(self._terms, self._rules, self._pairing, stack, self._memo, self._shared, until)
+            stack.state[0].work = 0
+            return descend(
+                self._terms, self._rules, self._pairing, stack, self._memo, self._shared, most_work
+            )
 
-        busy = [stack for stack in self._stacks if stack.state["depth"][0] >= 0]
-        outcomes = self._control.map(run, busy) if len(busy) > 1 else [run(busy[0])]
-        self._meter.left -= self.work - before + 100_000
+        outcomes = self._control.map(run, stacks) if len(stacks) > 1 else [run(stacks[0])]
+        work = sum(int(stack.state[0].work) for stack in stacks)
+        self._meter.left -= work
+        self.work += work
         if layout.TOO_DEEP in outcomes:
             raise TooDeepError
-
-    def _share_work(self) -> None:
-        """Give each idle thread every other child of the shallowest node that has any to spare."""
-        self._stacks += [self._new_stack() for _ in range(self._shares.threads - len(self._stacks))]
-        for idle in self._stacks:
-            if idle.state["depth"][0] >= 0:
-                continue
-            offers = [
-                (depth, frame.next - frame.end, index)
-                for index, stack in enumerate(self._stacks)
-                for depth, frame in enumerate(stack.frames[: stack.state["depth"][0] + 1])
-                if frame.end - frame.next > (depth == stack.state["depth"][0])
-            ]
-            if offers:
-                depth, _, index = min(offers)
-                _hand_over(self._stacks[index], idle, depth)
+        return work
 
     def _grow_memo(self) -> None:
         old, size = self._memo, len(self._memo.locks)
@@ -168,7 +168,7 @@ class Crew:
         most_pairs = max(1, min(2 * len(self._pairing.masses), _MOST_PAIR_BLOCKS // blocks))
         state = aligned((1,), layout.STATE)
         state[0] = (-1, 0, 0, self._ceiling, 0)
-        return Stack(
+        stack = Stack(
             frames=aligned((levels,), layout.FRAME),
             rest=aligned((levels, len(self._root[0])), np.uint64),
             totals=aligned((levels, channels), np.int64),
@@ -184,22 +184,44 @@ class Crew:
             left=self._pairing.masses.copy(),
             free=aligned((self._rules.pattern_words,), np.uint64),
             full=aligned((sides + 1, blocks), np.uint64),
-            open=np.zeros(links // LANES + 1, dtype=np.uint64),
+            open=np.zeros_like(self._pairing.usable_links),
             wishes=np.zeros(links, dtype=np.int32),
             busy=np.empty(links, dtype=np.int32),
             rule_debts=np.zeros((sides, blocks, LANES), dtype=np.int32),
             pattern_debts=np.zeros(len(self._pairing.masses)),
         )
+        self._stacks.append(stack)
+        return stack
 
 
-def _hand_over(busy: Stack, idle: Stack, depth: int) -> None:
-    for source, target in zip(busy[: Stack._fields.index("state")], idle, strict=False):
-        target[: depth + 1] = source[: depth + 1]
-    idle.frames["next"][:depth] = idle.frames["end"][:depth]
-    idle.state["depth"] = depth
-    waiting = busy.children[depth, busy.frames[depth].next : busy.frames[depth].end].copy()
-    _set_children(idle, depth, waiting[::2])
-    _set_children(busy, depth, waiting[1::2])
+def _depth(stack: Stack) -> int:
+    return int(stack.state[0].depth)
+
+
+def _share_work(stacks: list[Stack]) -> None:
+    """Give each idle stack every other child of the shallowest node that has any to spare."""
+    for idle in [stack for stack in stacks if _depth(stack) < 0]:
+        offers = [
+            (depth, frame.next - frame.end, index)
+            for index, stack in enumerate(stacks)
+            for depth, frame in enumerate(stack.frames[: _depth(stack) + 1])
+            if frame.end - frame.next > (depth == _depth(stack))
+        ]
+        if offers:
+            depth, _, index = min(offers)
+            busy = stacks[index]
+            _copy_path(busy, idle, depth)
+            waiting = busy.children[depth, busy.frames[depth].next : busy.frames[depth].end].copy()
+            _set_children(idle, depth, waiting[::2])
+            _set_children(busy, depth, waiting[1::2])
+
+
+def _copy_path(source: Stack, target: Stack, depth: int) -> None:
+    """Put `target` at the node that `source` has at `depth`, with nothing to do above it."""
+    for name in Stack._fields[: Stack._fields.index("state")]:
+        getattr(target, name)[: depth + 1] = getattr(source, name)[: depth + 1]
+    target.frames["next"][:depth] = target.frames["end"][:depth]
+    target.state[0].depth = depth
 
 
 def _set_children(stack: Stack, depth: int, keys: Ints) -> None:

@@ -87,10 +87,9 @@ class Pairing(NamedTuple):
     capacities: NDArray[np.int32]  # [side, block, lane]: the prices
     typical_price: int
     links: NDArray[Any]  # the pairs that may be made, nearest first
-    seekers: Words  # the patterns that are the first end of some links
-    rows: NDArray[np.int32]  # each seeker's row in the next two
-    partners: NDArray[np.int32]
-    partner_links: NDArray[np.int32]
+    link_truth: Words  # [chunk, condition, end, word]: sets of links, in chunks of 64 words
+    link_sides: Words  # [chunk, side, end, word]
+    usable_links: Words  # [chunk, word]
     grain_bits: int  # a grain is 2 ** grain_bits ticks
     dust: int  # a smaller amount is not worth a pair
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rulebound.base.control import Control
 
-_WORK_PER_EFFORT = 1e9  # a unit of work is about a nanosecond
+_WORK_PER_SECOND = 7e8
 SLICE = 20_000_000  # the work between two looks at the clock
 
 
@@ -16,7 +16,12 @@ class OutOfWorkError(Exception):
 class Meter:
     def __init__(self, control: Control, effort: float | None) -> None:
         self._control = control
-        self.left = math.inf if effort is None else effort * _WORK_PER_EFFORT
+        self.left = math.inf if effort is None else effort * _WORK_PER_SECOND
+
+    def work_in_reach(self) -> float:
+        """The budget that is left, or without one, a guess from the time that is left."""
+        by_clock = self._control.seconds_left * _WORK_PER_SECOND * self._control.threads
+        return max(0.0, by_clock if self.left == math.inf else self.left)
 
     def spend(self, work: float) -> None:
         """Pay for work that is about to be done."""

@@ -7,12 +7,13 @@ from rulebound.search.exact.bitsets import words_for
 from rulebound.search.exact.layout import LANES, LINK, Pairing, aligned
 from rulebound.search.exact.meter import Meter
 from rulebound.search.exact.patterns import Patterns, entropy_ticks
-from rulebound.search.kernels.exact.nearest import INDEX_BITS, find_nearest
+from rulebound.search.kernels.exact.nearest import find_nearest
 from rulebound.search.problem import pack
 
-PARTNERS = 12
-_COMPARISONS = 16_000_000  # beyond this many words, only patterns that are close in the order are compared
-_FEWEST_SEEKERS = 600
+PARTNERS = 16
+_COMPARING = 60_000_000  # the work for it. In a large table only patterns close in the order are compared.
+_FEWEST_SEEKERS, _MOST_SEEKERS = 1500, 50_000
+_CHUNK = LANES * LANES
 _FAR = 1 << 60
 
 
@@ -31,21 +32,23 @@ def build_pairing(patterns: Patterns, covers: Words, prices: Ints, budget: int, 
     masses = np.minimum(masses, 2 * budget) >> grain_bits
     # Where the classes are far apart, a small share of the patterns can fill the budget.
     most_seekers = max(_FEWEST_SEEKERS, int(4 * (budget >> grain_bits) / max(masses.mean(), 1)))
-    seekers, keys = _find_partners(patterns.bits, np.where(masses > 0, leanings, -1), most_seekers, meter)
-    partners = keys & ((1 << INDEX_BITS) - 1)
+    seekers, partners, distances = _find_partners(
+        patterns.bits, np.where(masses > 0, leanings, -1), most_seekers, meter
+    )
     rates = (partners != seekers[:, None]) * _rates(patterns, seekers, partners, meter)
-    meter.spend(100_000 + 40 * keys.size)
-    lengths = np.minimum((keys >> INDEX_BITS) / np.maximum(rates, 1e-3), 2**16 - 1)
+    meter.spend(100_000 + 40 * partners.size)
+    lengths = np.minimum(distances / np.maximum(rates, 1e-3), 2**16 - 1)
     order = np.argsort(lengths.astype(np.uint16), axis=None, kind="stable")
-    links = np.empty(keys.size, dtype=LINK)
+    links = np.empty(partners.size, dtype=LINK)
     links["one"], links["other"], links["rate"] = (
         seekers[order // PARTNERS],
         partners.take(order),
         rates.take(order),
     )
-    partner_links, rows = np.empty(keys.shape, dtype=np.int32), np.full(len(patterns), -1, dtype=np.int32)
-    partner_links.put(order, np.arange(keys.size))
-    rows[seekers] = np.arange(len(seekers))
+    ends = np.zeros((2, -(-len(links) // _CHUNK) * _CHUNK), dtype=np.int64)
+    ends[:, : len(links)] = links["one"], links["other"]
+    end_sides = sides[ends].ravel()
+    link_sides = pack((end_sides == np.arange(len(weights))[:, None]) | (end_sides == len(weights)))
     capacities = aligned((len(weights), *prices.shape), np.int32)
     capacities[:] = np.minimum(prices, budget) >> grain_bits
     typical_price = int(capacities.max())
@@ -57,13 +60,20 @@ def build_pairing(patterns: Patterns, covers: Words, prices: Ints, budget: int, 
         capacities=capacities,
         typical_price=typical_price,
         links=links,
-        seekers=pack(rows >= 0),
-        rows=rows,
-        partners=partners.astype(np.int32),
-        partner_links=partner_links,
+        link_truth=_in_chunks(patterns.truth_at(ends.ravel(), meter)),
+        link_sides=_in_chunks(link_sides),
+        usable_links=pack(ends[0] != ends[1]).reshape(-1, LANES),
         grain_bits=grain_bits,
         dust=max(1, int(masses[masses > 0].min(initial=typical_price)) // 32),
     )
+
+
+def _in_chunks(sets: Words) -> Words:
+    """From [set, the words of one end and then of the other] to [chunk, set, end, word]."""
+    chunks = sets.shape[1] // (2 * LANES)
+    result = aligned((chunks, len(sets), 2, LANES), np.uint64)
+    result[:] = sets.reshape(len(sets), 2, chunks, LANES).transpose(2, 0, 1, 3)
+    return result
 
 
 def _rates(patterns: Patterns, seekers: Ints, partners: Ints, meter: Meter) -> Floats:
@@ -88,33 +98,38 @@ def _largest_two(weights: Ints) -> tuple[Ints, Ints]:
     return best, first - second
 
 
-def _find_partners(bits: Words, leanings: Ints, most: int, meter: Meter) -> tuple[Ints, Ints]:
-    """The seekers, and the keys of their nearest partners. A seeker fills a short row with itself."""
+def _find_partners(bits: Words, leanings: Ints, most: int, meter: Meter) -> tuple[Ints, Ints, Ints]:
+    """The seekers, their nearest partners and their distances. A seeker fills a short row with itself."""
     sizes = np.bincount(leanings + 1)[1:]
-    found, nearest = [np.empty(0, dtype=np.int64)], [np.empty((0, PARTNERS), dtype=np.int64)]
     n_seekers = max(1, int(sizes.sum() - sizes.max(initial=0)))
-    width = max(4, _COMPARISONS // (n_seekers * bits.shape[1] * LANES))
+    stride = -(-n_seekers // _MOST_SEEKERS)
+    width = max(4, int(min(_COMPARING, meter.left / 20)) * stride // (n_seekers * _block_work(bits)))
+    found = [(np.empty(0, dtype=np.int64), *np.empty((2, 0, PARTNERS), dtype=np.int64))]
     for label in np.argsort(sizes, kind="stable")[:-1]:
-        found.append(np.flatnonzero(leanings == label))
+        own = np.flatnonzero(leanings == label)[::stride]
         others = np.flatnonzero((leanings != label) & (leanings >= 0))
-        nearest.append(_nearest(bits, found[-1], others, width, meter))
-    seekers, keys = np.concatenate(found), np.concatenate(nearest)
+        found.append((own, *_nearest(bits, own, others, min(width, words_for(len(others))), meter)))
+    seekers, partners, distances = map(np.concatenate, zip(*found, strict=True))
     if len(seekers) > most:  # the closest half, and an even sample for variety
         kept = np.arange(len(seekers)) % (2 * len(seekers) // most) == 0
-        kept[np.argsort(keys[:, 0], kind="stable")[: most // 2]] = True
-        return seekers[kept], keys[kept]
-    return seekers, keys
+        kept[np.argsort(distances[:, 0], kind="stable")[: most // 2]] = True
+        return seekers[kept], partners[kept], distances[kept]
+    return seekers, partners, distances
 
 
-def _nearest(bits: Words, seekers: Ints, others: Ints, width: int, meter: Meter) -> Ints:
-    blocks = words_for(len(others))
-    keys = np.full((blocks + 1, LANES), 2 * _FAR)
-    keys.reshape(-1)[: len(others)] = others
-    padded = bits.take(keys[:blocks], axis=0, mode="clip").transpose(0, 2, 1).copy()
-    width = min(width, blocks)
-    firsts = np.clip(np.searchsorted(others, seekers) // LANES - width // 2, 0, blocks - width)
-    windows = np.column_stack([firsts, firsts + width])
-    nearest = np.repeat(_FAR + seekers[:, None], PARTNERS, axis=1)
-    for piece in meter.slices(len(seekers), 1000 + width * (10 + 8 * bits.shape[1])):
-        find_nearest(bits.take(seekers[piece], axis=0), padded, windows[piece], keys, nearest[piece])
-    return nearest
+def _block_work(bits: Words) -> int:
+    return 7 + 5 * bits.shape[1]
+
+
+def _nearest(bits: Words, seekers: Ints, others: Ints, width: int, meter: Meter) -> tuple[Ints, Ints]:
+    padded = others.take(np.arange(words_for(len(others)) * LANES), mode="clip").reshape(-1, LANES)
+    blocks = aligned((len(padded), bits.shape[1], LANES), np.uint64)
+    for piece in meter.slices(len(blocks), 5 * LANES * bits.shape[1]):
+        blocks[piece] = bits.take(padded[piece], axis=0).transpose(0, 2, 1)
+    homes = np.minimum(np.searchsorted(others, seekers) // LANES, len(blocks) - 1)
+    distances, nearest = np.full((2, len(seekers), PARTNERS), _FAR)
+    scratch = np.empty((1, LANES), dtype=np.int64)
+    for piece in meter.slices(len(seekers), 1000 + width * _block_work(bits)):
+        own = bits.take(seekers[piece], axis=0)
+        find_nearest(own, blocks, len(others), homes[piece], width, distances[piece], nearest[piece], scratch)
+    return np.where(distances < _FAR, others.take(nearest, mode="clip"), seekers[:, None]), distances

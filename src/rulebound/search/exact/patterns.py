@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import xlogy
 
-from rulebound.base.arrays import Floats, Ints, Words
-from rulebound.search.exact.bitsets import hashes, run_starts, transposed, words_for
+from rulebound.base.arrays import Bools, Floats, Ints, Words
+from rulebound.search.exact.bitsets import hashes, run_starts, transposed, turned, words_for
 from rulebound.search.exact.layout import LANES
 from rulebound.search.exact.meter import Meter
 from rulebound.search.exact.ticks import PAIR_NATS, Ticks
@@ -20,6 +20,7 @@ class Patterns:
     """Nothing in it depends on the order of the rows, or of the classes."""
 
     bits: Words  # [pattern, word]: the conditions that it passes, in an order that keeps like ones close
+    _negated: Bools  # the conditions that are left out of `bits`, as the opposite of the one before
     channels: Ints  # [channel, pattern]
     classes: list[int]  # the problem's class at each channel, lightest first
     offset: int  # the mistakes that taking margins removed
@@ -29,7 +30,8 @@ class Patterns:
         self.counts_mistakes = problem.objective.mistake_cost is not None
         self.ordered = limits.falling or bool(problem.trends.any())
         self.margins = self.counts_mistakes and not self.ordered
-        bits, weights, rows = _merge(problem, ticks, meter)
+        self._negated = _negations(problem.truth, problem.n_rows, meter)
+        bits, weights, rows = _merge(problem, problem.truth[~self._negated], ticks, meter)
         self.classes = sorted(range(len(weights)), key=lambda c: (weights[c].sum(), weights[c].tobytes()))
         weights = weights[self.classes]
         self.offset = 0
@@ -39,7 +41,8 @@ class Patterns:
             self.offset = int(shared.sum()) * (len(weights) - 1)
         sizes = rows if limits.min_rows > 1 else weights.sum(axis=0)
         kept = np.flatnonzero(sizes)
-        kept = kept[np.argsort(bits[kept, 0])]
+        if bits.shape[1] > 1:
+            kept = kept[np.argsort(bits[kept, 0])]
         self.bits, weights = bits.take(kept, axis=0), weights.take(kept, axis=1)
         meter.spend(20 * weights.size)
         self.channels = np.vstack([weights, self._floors(weights, min_price / ticks.cost), sizes[kept]])
@@ -82,16 +85,37 @@ class Patterns:
         self.plane_words = word
         self._runs = runs
 
+    def truth_at(self, slots: Ints, meter: Meter) -> Words:
+        """For each condition, which of these patterns pass it, packed."""
+        sources = np.cumsum(~self._negated) - 1
+        flips = np.where(self._negated, ~np.uint64(0), np.uint64(0))[:, None]
+        truth = np.empty((len(sources), words_for(len(slots))), dtype=np.uint64)
+        for piece in meter.slices(truth.shape[1], 15 * LANES * self.bits.shape[1]):
+            own = slots[piece.start * LANES : piece.stop * LANES]
+            truth[:, piece] = turned(self.bits.take(own, axis=0))[sources] ^ flips
+        return truth
+
     def slots(self) -> Ints:
         """The pattern at each bit of a set of rows, or -1 at a spare bit."""
         spare = np.full(LANES, -1)
         return np.concatenate([part for run in self._runs for part in (run, spare[: -len(run) % LANES])])
 
 
-def _merge(problem: Problem, ticks: Ticks, meter: Meter) -> tuple[Words, Ints, Ints]:
+def _negations(truth: Words, n_rows: int, meter: Meter) -> Bools:
+    meter.spend(3 * truth.size)
+    opposite = np.bitwise_count(truth[1:] ^ truth[:-1]).sum(axis=1) == n_rows
+    negated = [False]
+    for is_opposite in opposite.tolist():
+        negated.append(is_opposite and not negated[-1])
+    return np.array(negated)
+
+
+def _merge(problem: Problem, truth: Words, ticks: Ticks, meter: Meter) -> tuple[Words, Ints, Ints]:
     """The distinct rows of bits, with their ticks as [class, pattern] and their numbers of rows."""
-    bits = transposed(problem.truth, problem.n_rows, meter)
-    keys = np.concatenate([hashes(bits[piece]) for piece in meter.slices(len(bits), 8 * bits.shape[1])])
+    bits = transposed(truth, problem.n_rows, meter)
+    keys = bits[:, 0]
+    if bits.shape[1] > 1:
+        keys = np.concatenate([hashes(bits[piece]) for piece in meter.slices(len(bits), 8 * bits.shape[1])])
     meter.spend(30 * len(bits))
     order = np.argsort(keys)
     meter.spend((30 + 8 * bits.shape[1]) * len(bits))

@@ -78,24 +78,25 @@ def _rows_of(truth: Words, conditions: NDArray[np.int32]) -> Words:
     return rows
 
 
-def _first_of_each_kind(truth: Words, conditions: NDArray[np.int32], trends: Ints, meter: Meter) -> Ints:
-    """The rules that take some pattern, and not just the same ones as an earlier rule of the same trend."""
+def _distinct_sizes(truth: Words, conditions: NDArray[np.int32], trends: Ints, meter: Meter) -> Ints:
+    """How many patterns each rule takes, or 0 if an earlier rule of the same trend takes just the same."""
     work = 30 + (3 + conditions.shape[1]) * truth.shape[1]
-    keys, takes_any = np.empty(len(conditions), dtype=np.uint64), np.empty(len(conditions), dtype=np.bool_)
+    keys, sizes = np.empty(len(conditions), dtype=np.uint64), np.empty(len(conditions), dtype=np.int64)
     for piece in meter.slices(len(conditions), work):
         rows = _rows_of(truth, conditions[piece])
-        keys[piece], takes_any[piece] = hashes(rows) + trends[piece].astype(np.uint64), rows.any(axis=1)
+        keys[piece] = hashes(rows) + trends[piece].astype(np.uint64)
+        sizes[piece] = np.bitwise_count(rows).sum(axis=1)
     meter.spend(60 * len(keys))
     order = np.argsort(keys)
     meter.spend(0)
     starts = np.flatnonzero(np.diff(keys[order], prepend=~keys[order[:1]]))
     firsts = np.repeat(np.minimum.reduceat(order, starts), np.diff(starts, append=len(order)))
-    suspects = np.flatnonzero((order != firsts) & takes_any[order])
+    suspects = np.flatnonzero((order != firsts) & (sizes[order] > 0))
     for piece in meter.slices(len(suspects), 2 * work):
         later, first = order[suspects[piece]], firsts[suspects[piece]]
         same = (_rows_of(truth, conditions[later]) == _rows_of(truth, conditions[first])).all(axis=1)
-        takes_any[later[same & (trends[later] == trends[first])]] = False
-    return np.flatnonzero(takes_any)
+        sizes[later[same & (trends[later] == trends[first])]] = 0
+    return sizes
 
 
 def build_rules(
@@ -103,11 +104,7 @@ def build_rules(
 ) -> tuple[Rules, Words, Words]:
     """The rules as the kernels take them, the rules that cover each pattern, and the set of all rows."""
     slots, split = patterns.slots(), words_for(len(patterns))
-    truth = np.empty((len(problem.truth), len(slots) // LANES), dtype=np.uint64)
-    for piece in meter.slices(truth.shape[1], 20 * LANES * patterns.bits.shape[1]):
-        own = slots[piece.start * LANES : piece.stop * LANES]
-        truth[:, piece] = turned(patterns.bits.take(own, axis=0))[: len(truth)]
-    everything = pack(slots >= 0)
+    truth, everything = patterns.truth_at(slots, meter), pack(slots >= 0)
     truth &= everything
 
     meter.spend(80 * len(pool.prices))
@@ -116,7 +113,11 @@ def build_rules(
     conditions = pool.conditions.take(order, axis=0)
     own_trends = (problem.trends > 0) + 2 * (problem.trends < 0) | problem.limits.falling
     trends = np.bitwise_or.reduce(own_trends[conditions.T], axis=0)
-    kept = _first_of_each_kind(truth[:, :split].copy(), conditions, trends, meter)
+    sizes = _distinct_sizes(truth[:, :split].copy(), conditions, trends, meter)
+    # Ties go to the earlier rule. With broad rules early, they can also knock out the narrow ones.
+    kept = np.flatnonzero(sizes)
+    meter.spend(80 * len(kept))
+    kept = kept[np.lexsort((-sizes[kept], pool.prices[order[kept]]))]
     conditions, blocks = conditions.take(kept, axis=0), words_for(len(kept))
 
     # Spare lanes take no rows, so they are never active.

@@ -145,7 +145,7 @@ class _Attempt:
         )
         root = everything, patterns.channels.sum(axis=1)
         crew = Crew(terms, rules, pairing, root, ceiling, shares, self._control, meter)
-        passes = Passes(crew, ceiling, terms.slop, terms.min_price)
+        passes = Passes(crew, terms.slop, terms.min_price)
 
         def take_stock() -> bool:
             taken = self._take(rules, crew.best()[1])
@@ -155,7 +155,7 @@ class _Attempt:
 
         start = self.candidate, self.cost
         try:
-            passes.run(meter.left, take_stock)
+            passes.run(meter.work_in_reach, take_stock)
         except TooDeepError:
             if not self._brief:
                 warn(f"The proof stopped: its lists are too long for max_memory={self._memory_mb} MB.")

@@ -95,5 +95,6 @@ def balance(pairing: Pairing, stack: Stack, depth: int, sweeps: int) -> None:
             steps += 1
         stack.state[0].work += 3 * n_tried + 2 * len(left)
     for place in range(n_busy):
-        stack.open[busy[place] >> 6] |= np.uint64(wishes[busy[place]] > 0) << np.uint64(busy[place] & 63)
+        index = busy[place] + 0
+        stack.open[index >> 12, index >> 6 & 63] |= np.uint64(wishes[index] > 0) << np.uint64(index & 63)
     stack.state[0].work += steps * (25 + 8 * frame.blocks)

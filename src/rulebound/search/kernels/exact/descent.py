@@ -19,7 +19,7 @@ from rulebound.search.exact.layout import (
 from rulebound.search.kernels.bits import bare_inner, bare_kernel
 from rulebound.search.kernels.exact.children import append_rule, list_children
 from rulebound.search.kernels.exact.counting import count_rules, find_free_rule
-from rulebound.search.kernels.exact.dominance import is_better_earlier, is_remembered
+from rulebound.search.kernels.exact.dominance import is_better_earlier, is_better_with_another, is_remembered
 from rulebound.search.kernels.exact.pairs import pack_pairs
 from rulebound.search.kernels.exact.passing import by_address
 
@@ -55,12 +55,19 @@ def descend(
             frame.next, frame.end, frame.pairs, frame.paired = 0, 0, 0, 0
             budget = shared[LIMIT] - frame.cost - stack.totals[depth, terms.classes]
             count_rules(terms, rules, stack, depth, budget)
+            if (
+                terms.margins
+                and terms.min_size == 1
+                and not terms.free_rules
+                and is_better_with_another(terms, rules, stack, depth)
+            ):
+                continue
             # With one rule to go, trying them all is quicker than pairing.
             last = depth + 1 == terms.max_rules or budget <= 2 * terms.min_price
             only = find_free_rule(terms, stack, depth) if terms.free_rules else -1
             enough = ((budget - 1) >> pairing.grain_bits) + 1
             if frame.blocks > 0 and not last:
-                pack_pairs(pairing, stack, depth, enough, shared[FAR], shared[SWEEPS])
+                pack_pairs(rules, pairing, stack, depth, enough, shared[FAR], shared[SWEEPS])
             if frame.paired < enough:
                 list_children(terms, rules, pairing, stack, shared, depth, last, only)
         elif frame.next == frame.end:

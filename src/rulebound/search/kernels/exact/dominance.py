@@ -8,7 +8,7 @@ import numpy as np
 
 from rulebound.search.exact.layout import UNLIMITED, Memo, Rules, Stack, Terms
 from rulebound.search.kernels.bits import bare_inner
-from rulebound.search.kernels.exact.lanes import exchange
+from rulebound.search.kernels.exact.lanes import below, exchange, filled, larger, load
 from rulebound.search.kernels.exact.leaves import misfit
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -40,6 +40,38 @@ def is_better_earlier(terms: Terms, rules: Rules, stack: Stack, depth: int) -> b
         moved = frames[place].cost + rules.prices[block, lane] + misfit(terms, leaf) + passed
         if moved < frames[depth + 1].cost + (shorter or rule < other):
             return True
+    return False
+
+
+@bare_inner
+def is_better_with_another(terms: Terms, rules: Rules, stack: Stack, depth: int) -> bool:
+    """Whether some rule, put anywhere in the prefix, pays by mending its mistakes or replacing its rules."""
+    frames, counts, size = stack.frames, stack.counts, terms.classes + 1
+    for block in range(frames[depth].blocks):
+        counted = np.uint64(0)
+        for side in range(terms.classes):
+            counted |= stack.active[depth, side, block]
+        change, replaces = load(rules.prices, (block,)), np.uint64(0)
+        for place in range(depth - 1 if counted else -1, -1, -1):
+            rule, label, most = frames[place].rule, 0, filled(0)
+            own = counts[place, rule >> 6]
+            for other in range(terms.classes):
+                label = other if own[other, rule & 63] > own[label, rule & 63] else label
+                most = larger(most, load(counts, (place, block, other)))
+            taken = load(counts, (place, block, size))
+            right = load(counts, (place, block, label)) - load(counts, (place + 1, block, label))
+            mended = taken - load(counts, (place + 1, block, size)) - right
+            saved = right + (rules.prices[rule >> 6, rule & 63] - own[label, rule & 63])
+            replaces |= ~below(saved, 0)
+            change = change - mended - larger(saved, filled(0))
+            earlier = ~np.uint64(0) if block < rule >> 6 else np.uint64(0)
+            if block == rule >> 6:
+                earlier = (np.uint64(1) << np.uint64(rule & 63)) - np.uint64(1)
+            net = change + taken - most
+            better = below(net, 0) | (below(net, 1) & replaces & earlier)
+            if better & ~below(taken, 1) & (~np.uint64(0) if terms.max_rules == UNLIMITED else replaces):
+                return True
+    stack.state[0].work += 40 * depth * frames[depth].blocks
     return False
 
 

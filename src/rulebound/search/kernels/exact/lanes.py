@@ -73,6 +73,7 @@ for _function, _instruction in (
     (operator.sub, "sub"),
     (operator.mul, "mul"),
     (operator.and_, "and_"),
+    (operator.or_, "or_"),
     (operator.xor, "xor"),
     (operator.lshift, "shl"),
 ):

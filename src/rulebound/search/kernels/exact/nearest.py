@@ -3,32 +3,44 @@
 import numpy as np
 
 from rulebound.base.arrays import Ints, Words
+from rulebound.search.exact.layout import LANES
 from rulebound.search.kernels.bits import bare_kernel
 from rulebound.search.kernels.exact.lanes import below, filled, load, lowest_bit, popcounts, store
 
-INDEX_BITS = 32
-
 
 @bare_kernel
-def find_nearest(seekers: Words, others: Words, windows: Ints, keys: Ints, nearest: Ints) -> None:
-    """Keep in each row of `nearest`, rising, the least of `distance << 32 | index` over a window of blocks.
+def find_nearest(
+    seekers: Words,
+    others: Words,
+    n_others: int,
+    homes: Ints,
+    width: int,
+    distances: Ints,
+    nearest: Ints,
+    scratch: Ints,
+) -> None:
+    """Improve each seeker's row of `nearest` and its rising `distances`, from `width` blocks around its home.
 
-    `others` is [block, word, lane]. `keys` holds each lane's index, or a huge number for a spare lane,
-    and has one more block as scratch.
+    `others` is [block, word, lane].
     """
-    scratch, last = len(keys) - 1, nearest.shape[1] - 1
+    last = nearest.shape[1] - 1
     for seeker in range(len(seekers)):
-        for block in range(windows[seeker, 0], windows[seeker, 1]):
-            distances = filled(0)
+        for turn in range(width):
+            block = homes[seeker] + (-(turn + 1) // 2 if turn & 1 else turn // 2)
+            block += len(others) if block < 0 else -len(others) if block >= len(others) else 0
+            found = filled(0)
             for word in range(seekers.shape[1]):
-                distances = distances + popcounts(load(others, (block, word)) ^ seekers[seeker, word])
-            found = (distances << INDEX_BITS) + load(keys, (block,))
-            store(keys, (scratch,), found)
-            nearer = below(found, nearest[seeker, last])
+                found = found + popcounts(load(others, (block, word)) ^ seekers[seeker, word])
+            nearer = below(found, distances[seeker, last])
+            if nearer:
+                store(scratch, (0,), found)
             while nearer:
-                key, place = keys[scratch, lowest_bit(nearer)], last
-                while place > 0 and nearest[seeker, place - 1] > key:
+                lane, place = lowest_bit(nearer), last
+                if block * LANES + lane >= n_others:
+                    break
+                while place > 0 and distances[seeker, place - 1] > scratch[0, lane]:
+                    distances[seeker, place] = distances[seeker, place - 1]
                     nearest[seeker, place] = nearest[seeker, place - 1]
                     place -= 1
-                nearest[seeker, place] = key
-                nearer &= (nearer - np.uint64(1)) & below(found, nearest[seeker, last])
+                distances[seeker, place], nearest[seeker, place] = scratch[0, lane], block * LANES + lane
+                nearer &= (nearer - np.uint64(1)) & below(found, distances[seeker, last])

@@ -4,13 +4,17 @@ Pairs are chosen so that no rule splits more of them than its price pays for. Th
 least their sum. A node inherits the pairs that its rule left whole, and adds more greedily.
 """
 
+from typing import Any
+
 import numpy as np
 
-from rulebound.search.exact.layout import Pairing, Stack
+from rulebound.search.exact.layout import LANES, Pairing, Rules, Stack
 from rulebound.search.kernels.bits import bare_inner
 from rulebound.search.kernels.exact.balancing import balance
-from rulebound.search.kernels.exact.lanes import below, load, lowest_bit, store
+from rulebound.search.kernels.exact.lanes import below, filled, load, lowest_bit, store
 from rulebound.search.kernels.exact.room import has, shift_room, sides_of
+
+_MOST_FULL_RULES = 128  # beyond these, it is quicker to test the links that remain one by one
 
 
 @bare_inner
@@ -58,9 +62,18 @@ def _is_blocked(pairing: Pairing, stack: Stack, blocks: int, one: int, other: in
 
 
 @bare_inner
-def _open_links(pairing: Pairing, stack: Stack, depth: int) -> None:
-    """Mark the links that have something left at both ends, and that no full rule splits."""
-    blocks, full, free = stack.frames[depth].blocks, stack.full, stack.free
+def _ends_taken(rules: Rules, pairing: Pairing, rule: int, end: int, chunk: int) -> Any:
+    """The links of a chunk that have this end under the rule."""
+    taken = load(pairing.link_truth, (chunk, rules.conditions[rule, 0] + 0, end))
+    for position in range(1, rules.conditions.shape[1]):
+        taken = taken & load(pairing.link_truth, (chunk, rules.conditions[rule, position] + 0, end))
+    return taken
+
+
+@bare_inner
+def _open_links(rules: Rules, pairing: Pairing, stack: Stack, depth: int) -> None:
+    """Mark the links that have something left at both ends, leaving out most that a full rule splits."""
+    blocks, full, free, links = stack.frames[depth].blocks, stack.full, stack.free, pairing.links
     for block in range(blocks):
         on_any_side = np.uint64(0)
         for side in range(pairing.n_sides):
@@ -68,24 +81,39 @@ def _open_links(pairing: Pairing, stack: Stack, depth: int) -> None:
             full[side, block] = below(room, pairing.dust) & stack.active[depth, side, block]
             on_any_side |= full[side, block]
         full[pairing.n_sides, block] = on_any_side
-    searched, tested = 0, 0
-    for word in range(len(free)):
-        seeking = free[word] & pairing.seekers[word]
-        while seeking:
-            one = (word << 6) + lowest_bit(seeking)
-            seeking &= seeking - np.uint64(1)
-            row, available = pairing.rows[one], np.uint64(0)
-            for rank in range(pairing.partners.shape[1]):
-                available |= np.uint64(has(free, pairing.partners[row, rank] + 0)) << np.uint64(rank)
-            searched += 1
-            while available:
-                rank = lowest_bit(available)
-                available &= available - np.uint64(1)
-                link = pairing.partner_links[row, rank]
-                blocked = _is_blocked(pairing, stack, blocks, one, pairing.partners[row, rank] + 0)
-                stack.open[link >> 6] |= np.uint64(not blocked) << np.uint64(link & 63)
+    applied, tested = 0, 0
+    for chunk in range(len(stack.open)):
+        closed = filled(np.uint64(0))
+        for place in range(depth):
+            for end in range(2):
+                closed = closed | _ends_taken(rules, pairing, stack.frames[place].rule, end, chunk)
+        for side in range(pairing.n_sides):
+            spare = _MOST_FULL_RULES
+            for block in range(blocks):
+                waiting = full[side, block]
+                while waiting and spare > 0:
+                    rule = block * LANES + lowest_bit(waiting)
+                    waiting &= waiting - np.uint64(1)
+                    one = _ends_taken(rules, pairing, rule, np.int64(0), chunk)
+                    other = _ends_taken(rules, pairing, rule, np.int64(1), chunk)
+                    charged = one & load(pairing.link_sides, (chunk, side, 0))
+                    closed = closed | (
+                        (one ^ other) & (charged | (other & load(pairing.link_sides, (chunk, side, 1))))
+                    )
+                    spare -= 1
+            applied += _MOST_FULL_RULES - spare
+        usable = load(pairing.usable_links, (chunk,))
+        store(stack.open, (chunk,), usable ^ (usable & closed))
+        for word in range(LANES):
+            waiting, kept = stack.open[chunk, word], np.uint64(0)
+            while waiting:
+                bit = lowest_bit(waiting)
+                waiting &= waiting - np.uint64(1)
+                link = links[np.uint64((chunk * LANES + word) * LANES + bit)]
+                kept |= np.uint64(has(free, link.one + 0) & has(free, link.other + 0)) << np.uint64(bit)
                 tested += 1
-    stack.state[0].work += searched * (10 + pairing.partners.shape[1]) + tested * (8 + blocks // 2)
+            stack.open[chunk, word] = kept
+    stack.state[0].work += (150 + 10 * depth) * len(stack.open) + 15 * applied + 3 * tested
 
 
 @bare_inner
@@ -113,8 +141,8 @@ def _fill(pairing: Pairing, stack: Stack, depth: int, enough: int) -> None:
     """Give each open link, nearest first, as much as fits, or as it wishes for. This closes them all."""
     frame, room, left = stack.frames[depth], stack.room[depth], stack.left
     before, tried = frame.pairs, 0
-    for word in range(len(stack.open)):
-        waiting, stack.open[word] = stack.open[word], 0
+    for word in range(stack.open.size):
+        waiting, stack.open[word >> 6, word & 63] = stack.open[word >> 6, word & 63], 0
         while waiting:
             index = (word << 6) + lowest_bit(waiting)
             waiting &= waiting - np.uint64(1)
@@ -137,11 +165,13 @@ def _fill(pairing: Pairing, stack: Stack, depth: int, enough: int) -> None:
                 _use(pairing, stack, other, pair.mass)
                 frame.pairs += 1
                 frame.paired += amount
-    stack.state[0].work += len(stack.open) + 15 * tried + (frame.pairs - before) * (50 + 14 * frame.blocks)
+    stack.state[0].work += stack.open.size + 15 * tried + (frame.pairs - before) * (50 + 14 * frame.blocks)
 
 
 @bare_inner
-def pack_pairs(pairing: Pairing, stack: Stack, depth: int, enough: int, far: int, sweeps: int) -> None:
+def pack_pairs(
+    rules: Rules, pairing: Pairing, stack: Stack, depth: int, enough: int, far: int, sweeps: int
+) -> None:
     """Fill in the frame's pairs, up to `enough` grains. If they fall `far` short, take trouble over them."""
     frame, left = stack.frames[depth], stack.left
     for attempt in range(3):
@@ -154,7 +184,7 @@ def pack_pairs(pairing: Pairing, stack: Stack, depth: int, enough: int, far: int
         if attempt != 2:
             _start(pairing, stack, depth, depth > 0 and attempt == 0)
         if attempt != 1:
-            _open_links(pairing, stack, depth)
+            _open_links(rules, pairing, stack, depth)
         _fill(pairing, stack, depth, enough)
     for index in range(frame.pairs):
         pair = stack.pairs[depth, index]
