@@ -12,18 +12,22 @@ from rulebound.base.errors import RuleboundError, RuleboundWarning
 if TYPE_CHECKING:
     from rulebound import bayes, concepts, pac
     from rulebound.certificate.certificate import Certificate
-    from rulebound.estimators import DecisionListClassifier
+    from rulebound.estimators import BayesianListClassifier, DecisionListClassifier
     from rulebound.learning.certify import certify
     from rulebound.learning.learn import learn
     from rulebound.learning.opening import load
+    from rulebound.learning.posterior import posterior
     from rulebound.model.model import Model
+    from rulebound.model.posterior import ListPosterior
     from rulebound.rules.decision_list import DecisionList
     from rulebound.tables.splitting import split
 
 __all__ = [
+    "BayesianListClassifier",
     "Certificate",
     "DecisionList",
     "DecisionListClassifier",
+    "ListPosterior",
     "Model",
     "RuleboundError",
     "RuleboundWarning",
@@ -33,17 +37,21 @@ __all__ = [
     "learn",
     "load",
     "pac",
+    "posterior",
     "split",
 ]
 
 _HOMES = {
+    "BayesianListClassifier": "estimators",
     "Certificate": "certificate.certificate",
     "DecisionList": "rules.decision_list",
     "DecisionListClassifier": "estimators",
+    "ListPosterior": "model.posterior",
     "Model": "model.model",
     "certify": "learning.certify",
     "learn": "learning.learn",
     "load": "learning.opening",
+    "posterior": "learning.posterior",
     "split": "tables.splitting",
 }
 

@@ -14,6 +14,7 @@ from rulebound.cli.diagnose import diagnose
 from rulebound.cli.export import export
 from rulebound.cli.learn import learn
 from rulebound.cli.plan import plan
+from rulebound.cli.posterior import posterior
 from rulebound.cli.predict import predict
 from rulebound.cli.shared import print_note
 from rulebound.cli.simulate import simulate
@@ -22,7 +23,7 @@ from rulebound.cli.split import split
 USER_MISTAKE = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (learn, predict, certify, export, split, plan, simulate, diagnose):
+for command in (learn, predict, certify, export, split, posterior, plan, simulate, diagnose):
     app.command()(command)
 
 

@@ -19,9 +19,13 @@ def load(path: PathLike) -> Any:
 def _from_content(content: bytes, name: str) -> Any:
     kind, body = open_document(content, name)
     with naming_damage(name):
-        if kind != storage.KIND:
+        if kind == storage.KIND:
+            return storage.model_from_json(body)
+        from rulebound.model import posterior_storage
+
+        if kind != posterior_storage.KIND:
             raise ValueError(f"it holds a {kind!r}")
-        return storage.model_from_json(body)
+        return posterior_storage.posterior_from_json(body)
 
 
 def open_predictor(path: PathLike) -> Any:
@@ -36,9 +40,9 @@ def open_predictor(path: PathLike) -> Any:
 
 
 def decode_rules(content: bytes) -> str:
-    from rulebound.tables.sources import _to_utf8
+    from rulebound.tables.sources import to_utf8
 
-    return _to_utf8(content, None)[0].decode()
+    return to_utf8(content, None)[0].decode()
 
 
 def as_rules(given: Any) -> Model | DecisionList:
@@ -51,6 +55,11 @@ def as_rules(given: Any) -> Model | DecisionList:
     opened = (
         open_predictor(given) if isinstance(given, str | os.PathLike) else getattr(given, "model_", given)
     )
+    if hasattr(opened, "inclusion"):
+        raise RuleboundError(
+            "One list is needed here, and a posterior averages over many. Take one from its top(), save its text, "
+            "or use learn."
+        )
     if not isinstance(opened, Model | DecisionList):
         raise RuleboundError(
             f"One list is needed here, as a model, a DecisionList or text, not a {type(opened).__name__}."

@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from rulebound.certificate.certificate import json_key
 from rulebound.model.model import Model
 from rulebound.model.summary import probability_column
 from rulebound.rules.decision_list import DecisionList, label_array
@@ -12,6 +13,8 @@ from rulebound.rules.decision_list import DecisionList, label_array
 
 def prediction_columns(predictor: Any, table: Any, reading: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
     """A typed list has no counts, and so no probabilities."""
+    if not isinstance(predictor, Model | DecisionList):
+        return _posterior_columns(predictor, table, reading)
     deciding = predictor.which_rule(table, **reading)
     rules: DecisionList = predictor.rules if isinstance(predictor, Model) else predictor
     columns = {"label": label_array(rules.labels).take(deciding)}
@@ -19,3 +22,13 @@ def prediction_columns(predictor: Any, table: Any, reading: Mapping[str, Any]) -
         for label, chances in zip(predictor.class_labels, predictor.probabilities.T, strict=True):
             columns[probability_column(label)] = chances.take(deciding)
     return columns | {"rule": deciding}
+
+
+def _posterior_columns(posterior: Any, table: Any, reading: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+    """No one rule decides a row. In its place come credible intervals, and how far the lists disagree."""
+    low, means, high, dissent = posterior._forecasts(table, reading).transpose(1, 2, 0)
+    columns = {"label": posterior.classes.take(means.argmax(axis=0))}
+    columns |= dict(zip(map(probability_column, posterior.class_labels), means, strict=True))
+    for position, key in enumerate(map(json_key, posterior.class_labels)):
+        columns |= {f"credible_low_{key}": low[position], f"credible_high_{key}": high[position]}
+    return columns | {"disagreement": dissent[0]}

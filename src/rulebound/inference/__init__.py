@@ -1,0 +1,1 @@
+"""The posterior over decision lists: summed exactly where that is possible, and otherwise sampled."""

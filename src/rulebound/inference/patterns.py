@@ -1,0 +1,96 @@
+"""The table with rows that no condition separates merged, and every rule that could be in a list."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulebound.base.arrays import Ints, Words
+from rulebound.inference.target import Target
+from rulebound.search.exact.bitsets import hashes, run_starts, turned
+from rulebound.search.problem import pack, unpack
+
+_CELLS = 1 << 22  # the numbers in one matrix of a product
+_EXACT_IN_SINGLE, _EXACT_IN_DOUBLE = 2**24, 2**53
+
+
+def distinct(rows: Words) -> tuple[Words, Ints]:
+    """The distinct rows, and each row's place among them. Rows that differ are never merged."""
+    order = np.argsort(hashes(rows))
+    rows = rows.take(order, axis=0)
+    starts, places = run_starts(rows), np.empty(len(rows), dtype=np.int64)
+    places[order] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(rows)))
+    return rows.take(starts, axis=0), places
+
+
+def most_rules(target: Target) -> float:
+    """The conjunctions within the limits, before those that no row passes are dropped."""
+    endings, total = np.ones(len(target.followers)), 0.0
+    for _ in range(target.problem.limits.max_conditions):
+        total += endings.sum()
+        endings = np.r_[np.cumsum(endings[::-1])[::-1], 0.0][target.followers]
+    return total
+
+
+class Patterns:
+    """A set of patterns is a row of words. Nothing here depends on the order of the table's rows."""
+
+    def __init__(self, target: Target) -> None:
+        problem = target.problem
+        self._target = target
+        padded = np.vstack([problem.truth, pack(np.ones(problem.n_rows, dtype=np.bool_))])
+        bits, places = distinct(turned(padded)[: problem.n_rows])
+        self.size = len(bits)
+        self._truth = turned(bits)[: len(padded)]
+        self.everyone = self._truth[-1:]
+        cells = problem.labels * self.size + places
+        weights = np.bincount(cells, problem.weights, problem.n_classes * self.size).reshape(-1, self.size)
+        tallies = np.vstack([weights, np.bincount(places)])
+        self._whole = bool((tallies % 1 == 0).all() and tallies.sum() < _EXACT_IN_DOUBLE)
+        self._tallies = (
+            tallies.astype(np.float32) if self._whole and tallies.sum() < _EXACT_IN_SINGLE else tallies
+        )
+
+    @cached_property
+    def rules(self) -> Ints:
+        """Each its conditions, and then -1s. Some row passes each one."""
+        width, followers = self._target.problem.limits.max_conditions, self._target.followers
+        rules, firsts, found = np.empty((1, 0), dtype=np.int64), np.zeros(1, dtype=np.int64), []
+        for size in range(1, width + 1):
+            n_longer = len(followers) - firsts
+            added = np.arange(n_longer.sum()) + np.repeat(firsts - (np.cumsum(n_longer) - n_longer), n_longer)
+            rules = np.column_stack([np.repeat(rules, n_longer, axis=0), added])
+            rules = rules[self._passing(rules).any(axis=1)]
+            firsts = followers[rules[:, -1]]
+            found.append(np.pad(rules, ((0, 0), (0, width - size)), constant_values=-1))
+        return np.concatenate(found)
+
+    @cached_property
+    def passing(self) -> Words:
+        """The set that passes each of `rules`."""
+        return self._passing(self.rules)
+
+    def _passing(self, rules: Ints) -> Words:
+        passing = self._truth[rules[:, 0]]
+        for conditions in rules.T[1:]:
+            passing &= self._truth[conditions]
+        return passing
+
+    def tally(self, sets: Words, others: Words) -> NDArray[Any]:
+        """What each set shares with each other: [each class's weight and then the rows, set, other]."""
+        dtype, step = self._tallies.dtype, max(1, _CELLS // self.size)
+        weighted = (self._tallies[:, None] * unpack(sets, self.size)).reshape(-1, self.size)
+        tally = np.empty((len(weighted), len(others)), dtype=np.int64 if self._whole else np.float64)
+        for first in range(0, len(others), step):
+            tally[:, first : first + step] = weighted @ unpack(others[first:][:step], self.size).T.astype(
+                dtype
+            )
+        return tally.reshape(len(self._tallies), len(sets), len(others))
+
+    def blocks(self, n_sets: int) -> Iterator[slice]:
+        """Stretches of sets that are small enough to tally against every rule at once."""
+        widest = max(self.size, 4 * len(self.rules) * max(1, self.passing.shape[1] // 8))
+        step = max(1, _CELLS // (widest * len(self._tallies)))
+        return (slice(first, first + step) for first in range(0, n_sets, step))

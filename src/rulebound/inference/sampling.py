@@ -1,0 +1,195 @@
+"""The posterior by tempered MCMC.
+
+Each chain starts from an annealed list of its own, warms up, and then draws. Work is counted in moves and
+the chains are fixed in number, so a seed gives one answer on any number of threads.
+"""
+
+import math
+import time
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from rulebound.base.arrays import Bools, Floats, Ints
+from rulebound.base.control import Control
+from rulebound.base.errors import RuleboundError
+from rulebound.base.options import MAX_RULES
+from rulebound.inference.alike import sampled_leaders
+from rulebound.inference.answer import N_DRAWS, Answer, Diagnostics
+from rulebound.inference.chain import STINTS, Chain, Layout, Visits, joined
+from rulebound.inference.diagnostics import effective_size, r_hat
+from rulebound.inference.likelihood import draw_labels
+from rulebound.inference.lists import ELSE, Lists, passing_rules
+from rulebound.inference.proposing import Proposer
+from rulebound.inference.target import Target
+from rulebound.search.chains import Annealer
+from rulebound.search.heuristic import Round, _all_moves, _coolings
+from rulebound.search.kernels.posterior.moves import Proposals
+from rulebound.search.problem import Candidate
+
+N_CHAINS = 16
+_ANNEALING = 1.0  # these three are in units of the moves of one search for the best list
+_WARMING, _DRAWING = 2.0, 5.0
+_WARM_UPS, _WARM_DRAWS = 2, 16
+_BY_ROW_THRIFT = 3  # times fewer moves, where weights are added up row by row and each move is slow
+_STARTING, _WARMING_UP, _SAMPLING = "Finding starting lists", "Warming up", "Sampling"
+_TIME_SHARES = {_STARTING: 0.3, _WARMING_UP: 0.15, _SAMPLING: 0.85}  # of the time that is left
+_WORDS_PER_CALL = 5_000_000  # a call to the kernel ends in some tens of milliseconds
+
+
+def sample(target: Target, probes: Bools, effort: float, seed: int, control: Control) -> Answer:
+    """`probes`, [condition, row], are rows whose predictions the diagnostics watch."""
+    seeds = np.random.SeedSequence(seed).spawn(2 * N_CHAINS + 1)
+    max_rules = min(target.max_rules, MAX_RULES)
+    layout, proposer = Layout(target, max_rules), Proposer(target, max_rules)
+    starts = _starting_lists(target, effort, seeds[:N_CHAINS], control)
+    crew = _Crew(
+        [Chain(layout, *each) for each in zip(starts, seeds[N_CHAINS:], strict=False)], layout, control
+    )
+    moves = effort * _all_moves(target.space.problem) / N_CHAINS
+    seen = np.array([layout.scorer.to_array(start, max_rules) for start in starts])
+    for _ in range(_WARM_UPS):
+        warm = crew.run(_WARMING_UP, proposer.proposals(seen), _WARM_DRAWS, moves * _WARMING / _WARM_UPS)
+        seen = joined(warm).lists
+    drawn = crew.run(_SAMPLING, proposer.proposals(seen), N_DRAWS // N_CHAINS, moves * _DRAWING)
+    lists, rules = _as_lists(joined([*drawn, *(chain.best for chain in crew.chains)]), target, seeds[-1])
+    draws = lists.take(np.arange(len(lists) - N_CHAINS))
+    traces = _traces(draws, rules, target, probes)
+    diagnostics = Diagnostics(
+        r_hat=max(map(r_hat, traces)),
+        effective_size=min(map(effective_size, traces)),
+        n_chains=N_CHAINS,
+        stopped=control.reason or ("time_limit" if crew.hurried else None),
+    )
+    return _summed_up(lists, rules, target, diagnostics)
+
+
+def _starting_lists(
+    target: Target, effort: float, seeds: list[np.random.SeedSequence], control: Control
+) -> list[Candidate]:
+    annealer, done = Annealer(target.space), [0.0] * N_CHAINS
+    seconds = _seconds_for_each(_STARTING, control)
+    coolings = _coolings(target.space, Round(N_CHAINS, 1, _ANNEALING * effort, 0.05, 0.6), seconds)
+
+    def anneal(chain: int) -> Candidate:
+        def on_progress(share: float) -> None:
+            done[chain] = share / N_CHAINS
+            control.report(_STARTING, sum(done))
+
+        found = annealer.run((), coolings[chain], seeds[chain], control, on_progress)
+        return tuple(_without_redundancy(rule, target) for rule in found)
+
+    return control.map(anneal, range(N_CHAINS))
+
+
+def _without_redundancy(rule: tuple[int, ...], target: Target) -> tuple[int, ...]:
+    """The annealer may put `is not null` beside a comparison on the same column, which implies it."""
+    entries = [target.space.entries[each] for each in rule]
+    compared = {entry.feature for entry in entries if entry.levels}
+    return tuple(
+        each
+        for each, entry in zip(rule, entries, strict=True)
+        if entry.levels or entry.feature not in compared
+    )
+
+
+class _Crew:
+    """Runs all the chains through one stage after another."""
+
+    def __init__(self, chains: list[Chain], layout: Layout, control: Control) -> None:
+        self.chains, self._control = chains, control
+        self.hurried = False
+        self._thrift = _BY_ROW_THRIFT if layout.by_row else 1
+        words = self._thrift**2 * layout.weighing.truth.shape[1] + 200
+        self._rounds_per_call = max(1, _WORDS_PER_CALL // words // sum(STINTS))
+
+    def run(self, stage: str, proposals: Proposals, n_draws: int, n_moves: float) -> list[Visits]:
+        """The same number of draws from each chain. Under a time limit they may lie closer together."""
+        control, done = self._control, [0.0] * N_CHAINS
+        planned = max(1, round(n_moves / self._thrift / n_draws / sum(STINTS)))
+        seconds = _seconds_for_each(stage, control)
+
+        def run_chain(index: int) -> Visits:
+            chain, began, n_drawn, parts = self.chains[index], time.monotonic(), 0, []
+            first_round, spacing = chain.n_rounds, planned
+            while n_drawn < n_draws:
+                batch = min(max(1, self._rounds_per_call // max(spacing, 1)), n_draws - n_drawn)
+                batch = batch if stage == _SAMPLING and seconds == math.inf else 1
+                parts.append(self._draw(chain, proposals, batch, spacing))
+                n_drawn += batch
+                if stage == _WARMING_UP:
+                    chain.space_rungs()
+                if seconds < math.inf and n_drawn < n_draws:
+                    spent = time.monotonic() - began + 1e-9
+                    affordable = (
+                        (seconds - spent) * (chain.n_rounds - first_round + 1) / spent / (n_draws - n_drawn)
+                    )
+                    spacing = min(planned, max(1, int(affordable)))
+                done[index] = n_drawn / n_draws / N_CHAINS
+                control.report(stage, sum(done))
+            self.hurried |= chain.n_rounds - first_round < planned * n_draws
+            return joined(parts)
+
+        return control.map(run_chain, range(N_CHAINS))
+
+    def _draw(self, chain: Chain, proposals: Proposals, n_draws: int, spacing: int) -> Visits:
+        """Once the run has been stopped, the chain stays where it is."""
+        while spacing > self._rounds_per_call and not self._control.stopped:
+            chain.draw(proposals, 1, self._rounds_per_call)
+            spacing -= self._rounds_per_call
+        return chain.draw(proposals, n_draws, 0 if self._control.stopped else spacing)
+
+
+def _seconds_for_each(stage: str, control: Control) -> float:
+    return max(control.seconds_left, 0) * _TIME_SHARES[stage] / math.ceil(N_CHAINS / control.threads)
+
+
+def _as_lists(visits: Visits, target: Target, seed: np.random.SeedSequence) -> tuple[Lists, Ints]:
+    """With labels drawn, and the table of their rules."""
+    sizes = visits.lists[..., 0]
+    is_cell = np.arange(sizes.shape[1]) <= (sizes > 0).sum(axis=1, keepdims=True)
+    cells, counts = visits.lists[is_cell], visits.counts[is_cell]
+    table, numbers = np.unique(cells, axis=0, return_inverse=True)  # the else comes first
+    rules = np.where(np.arange(table.shape[1] - 1) < table[:, :1], table[:, 1:], -1)[1:]
+    with np.errstate(invalid="ignore"):  # without noise, a cell of two classes has no label
+        labels = draw_labels(target.likelihood, counts, np.random.default_rng(seed))
+    return Lists(numbers.ravel() + ELSE, labels, counts, np.ones(len(sizes))), rules
+
+
+def _traces(draws: Lists, rules: Ints, target: Target, probes: Bools) -> Floats:
+    """[quantity, chain, draw]: each list's prior and length, its likelihood, and what it predicts."""
+    likelihood = target.likelihood
+    if target.noise_free:
+        fits, risks = draws.counts.max(axis=1), draws.counts / draws.counts.sum(axis=1, keepdims=True)
+    else:
+        fits, risks = likelihood.log_marginal(draws.counts), likelihood.probabilities(draws.counts)
+    scores = np.add.reduceat(fits - np.append(target.prices(rules), 0.0)[draws.rules], draws.starts)
+    cells = np.hstack([each for _, each in draws.deciding_cells(passing_rules(rules, probes))])
+    predictions = risks[cells, risks[cells].mean(axis=0).argmax(axis=1)]
+    return np.vstack([scores, draws.lengths, predictions.T]).reshape(-1, N_CHAINS, len(draws) // N_CHAINS)
+
+
+def _summed_up(lists: Lists, rules: Ints, target: Target, diagnostics: Diagnostics) -> Answer:
+    """`lists` are the chains' draws, and then each chain's best, which is ranked but is no draw."""
+    n_draws = len(lists) - N_CHAINS
+    possible = np.minimum.reduceat(target.likelihood.log_marginal(lists.counts), lists.starts) > -np.inf
+    kept = np.flatnonzero(possible)
+    drawn = np.flatnonzero(kept < n_draws)
+    if not len(drawn):
+        raise RuleboundError(
+            "The chains drew no list that is consistent with every row, so the version space may be empty. Raise "
+            "max_rules, max_conditions or effort, or allow for wrong labels with LabelFlip(rate)."
+        )
+    lists = lists.take(kept)
+    firsts, places = np.unique(lists.identities(), return_inverse=True)
+    visits = np.zeros((len(firsts), N_CHAINS), dtype=np.int64)
+    np.add.at(visits, (places[drawn], kept[drawn] // (n_draws // N_CHAINS)), 1)
+    order = np.argsort(-target.log_scores(lists.take(firsts), rules).round(8), kind="stable")
+    # The order is known exactly, so shares of the draws that contradict it are pooled.
+    shares = isotonic_regression(visits[order].sum(axis=1) / len(drawn), increasing=False).x
+    ranked = replace(lists.take(firsts[order]), chances=np.ascontiguousarray(shares))
+    leaders, n_alike = sampled_leaders(ranked, visits[order], rules, target)
+    draws = replace(lists.take(drawn), chances=np.full(len(drawn), 1 / len(drawn)))
+    diagnostics = replace(diagnostics, effective_size=diagnostics.effective_size * len(drawn) / n_draws)
+    return Answer(rules, draws, leaders, n_alike, ranked=ranked, diagnostics=diagnostics)

@@ -1,0 +1,83 @@
+"""The distribution that the exact sum and the chains both answer to."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rulebound.base.arrays import Floats, Ints
+from rulebound.inference.likelihood import Flips, Likelihood
+from rulebound.inference.lists import ELSE, Lists
+from rulebound.search.problem import Candidate, Problem
+from rulebound.search.space import Space
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """The lists over a pool, within the limits, in which every rule and the else decide a row.
+
+    A list's prior is proportional to exp(-the sum of its rules' prices).
+    """
+
+    space: Space
+    likelihood: Likelihood
+    uniform: bool
+
+    @property
+    def noise_free(self) -> bool:
+        return isinstance(self.likelihood, Flips) and self.likelihood.rate == 0
+
+    @cached_property
+    def problem(self) -> Problem:
+        """Without noise only the rows matter, and not their weights."""
+        problem = self.space.problem
+        return replace(problem, weights=np.ones(problem.n_rows)) if self.noise_free else problem
+
+    @property
+    def max_rules(self) -> int:
+        limits = self.problem.limits
+        room = (self.problem.n_rows - 1) // limits.min_rows if self.space.entries else 0
+        return room if limits.max_rules is None else min(limits.max_rules, room)
+
+    @cached_property
+    def condition_costs(self) -> Floats:
+        return np.zeros_like(self.space.bits) if self.uniform else self.space.bits * math.log(2)
+
+    @cached_property
+    def rule_costs(self) -> Floats:
+        """By the number of conditions."""
+        costs = self.problem.objective.rule_costs
+        if not self.uniform:
+            return costs
+        # The likelihood averages over a cell's labels, where a uniform prior counts each as a list of its own.
+        n_labels = self.likelihood.n_classes if isinstance(self.likelihood, Flips) else 1
+        return np.full_like(costs, -math.log(n_labels))
+
+    def prices(self, rules: Ints) -> Floats:
+        """Of a table of rules, each its conditions and then -1s."""
+        return self.rule_costs[(rules >= 0).sum(axis=1)] + np.append(self.condition_costs, 0.0)[rules].sum(
+            axis=1
+        )
+
+    @cached_property
+    def followers(self) -> Ints:
+        """For each condition, the first later one that may share its rule. All from there on may.
+
+        Two conditions on a column must be the two ends of a range. Any other pair says what one would.
+        """
+        columns = np.array([entry.feature for entry in self.space.entries], dtype=np.int64)
+        sides = np.array([entry.side for entry in self.space.entries], dtype=np.int64)
+        places = 3 * columns + sides + 1
+        return np.searchsorted(places, 3 * columns + np.where(sides < 0, 2, 3))
+
+    def log_scores(self, lists: Lists, rules: Ints) -> Floats:
+        """Each list's log posterior probability, up to one constant."""
+        labels = np.take_along_axis(self.likelihood.label_log_chances(lists.counts), lists.labels[:, None], 1)
+        cells = self.likelihood.log_marginal(lists.counts) + labels[:, 0]
+        return np.add.reduceat(cells - np.append(self.prices(rules), 0.0)[lists.rules], lists.starts)
+
+
+def candidate_of(lists: Lists, index: int, rules: Ints) -> Candidate:
+    own = lists.rules[lists.cells(index)]
+    return tuple(tuple(each for each in rule if each >= 0) for rule in rules[own[own != ELSE]].tolist())

@@ -1,0 +1,166 @@
+"""The posterior over lists, in order: read, settle the pool, sum or sample, name the conditions."""
+
+import math
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from rulebound.base.arrays import Bools
+from rulebound.base.control import Control
+from rulebound.base.errors import RuleboundError
+from rulebound.base.options import MAX_RULES, Options
+from rulebound.inference.answer import Answer
+from rulebound.inference.exact import Budget, TooLargeError, sum_exactly
+from rulebound.inference.likelihood import Flips, Likelihood
+from rulebound.inference.pool import widened
+from rulebound.inference.settings import Settings
+from rulebound.inference.target import Target
+from rulebound.learning.fitting import limits_of, positive_class
+from rulebound.learning.origins import fingerprints
+from rulebound.learning.study import Sample, Study, check_classes, open_study, split_options, warn_of_table
+from rulebound.model.posterior import ListPosterior
+from rulebound.model.posterior_summary import sampling_warnings
+from rulebound.model.profiles import profile_columns
+from rulebound.rules.decision_list import DecisionList, Origin
+from rulebound.search.driver import describe_scope
+from rulebound.search.kernels.compiling import announcing_compilation
+from rulebound.search.objectives import Pricing
+from rulebound.search.space import Space
+
+HONOURED = (
+    "max_rules",
+    "max_conditions",
+    "min_rows",
+    "ignore",
+    "weights",
+    "positive",
+    "time_limit",
+    "max_memory",
+    "n_jobs",
+    "random_state",
+)
+AUTO_STEPS, AUTO_EDGES = 3e6, 2e5  # `method="auto"` samples beyond either
+MOST_STEPS = 2e9
+_N_PROBES = 24
+
+
+def posterior(
+    table: Any,
+    target: str,
+    method: str = "auto",
+    prior: str = "code",
+    noise: Any = None,
+    concentration: float = 0.5,
+    *,
+    effort: float = 1.0,
+    **options: Any,
+) -> ListPosterior:
+    """Bayes' rule over all the decision lists that predict the column `target`.
+
+    `method` is "exact", "sample", or "auto" for exact where that is quick. `prior` is "code", which favours
+    short lists, or "uniform". With `noise`, `NoiseFree()` or `LabelFlip(rate)`, each rule carries a label;
+    without, it has class shares from a Dirichlet prior of that `concentration`. `effort` multiplies the
+    chains' moves. docs/posterior.md lists the other options.
+    """
+    settings = Settings.of(method, prior, noise, concentration, effort)
+    refuse_other_options(options)
+    search, reading = split_options(options)
+    return posterior_from(open_study(table, target, search, reading), settings, Control(search.threads))
+
+
+def refuse_other_options(given: Mapping[str, Any]) -> None:
+    if others := [each.name for each in fields(Options) if each.name in given and each.name not in HONOURED]:
+        raise RuleboundError(
+            f"A posterior does not take {', '.join(others)}. Of learn's options it takes {', '.join(HONOURED)}."
+        )
+
+
+def posterior_from(
+    study: Study,
+    settings: Settings,
+    control: Control,
+    *,
+    stop_on_interrupt: bool = False,
+    quiet: bool = False,
+) -> ListPosterior:
+    """With `stop_on_interrupt`, Ctrl-C ends the chains and not the call. `quiet` skips the checks on the table."""
+    options, training = study.options, study.sample(study.usable)
+    check_classes(study, training.labels)
+    classes = training.labels.classes
+    positive, likelihood = positive_class(options, classes), settings.likelihood(len(classes))
+    if not quiet:
+        warn_of_table(study)
+    control.start_clock(options.time_limit)
+    with (
+        announcing_compilation(control),
+        control.stopping_on_interrupt() if stop_on_interrupt else nullcontext(),
+    ):
+        space = widened(_space(training, likelihood, options), control)
+        answer, used = _solve(
+            Target(space, likelihood, settings.prior == "uniform"), study, settings, control
+        ).compacted()
+    for message in sampling_warnings(answer.diagnostics):
+        study.warn(message)
+    conditions = tuple(map(space.condition, used.tolist()))
+    record = study.record()
+    own = {name: value for name, value in record.options.items() if name in HONOURED}
+    return ListPosterior(
+        target=study.target.name,
+        class_labels=classes,
+        positive=None if positive is None else classes[positive],
+        columns=tuple(study.features.columns),
+        scope=describe_scope(space).replace(
+            "any number of", "any number of" if answer.graph else f"up to {MAX_RULES}"
+        ),
+        record=replace(record, options=own),
+        _settings=settings,
+        _conditions=conditions,
+        _profiles=profile_columns(conditions, training.features),
+        _answer=answer,
+        _origin=Origin(fingerprints(study, DecisionList((), classes[0]), [study.usable]), study.n_columns),
+    )
+
+
+def _space(training: Sample, likelihood: Likelihood, options: Options) -> Space:
+    """Priced for the annealer, which finds thresholds and starting lists."""
+    n_classes = len(training.labels.classes)
+    pricing = Pricing(np.ones(n_classes), float(training.class_totals.sum()))
+    if isinstance(likelihood, Flips) and 0 < likelihood.rate < 1 - 1 / n_classes:
+        pricing = replace(pricing, mistake_cost=float(np.subtract(*likelihood.log_chances)))
+    elif isinstance(likelihood, Flips) and likelihood.rate == 0:
+        pricing = replace(pricing, mistake_cost=20.0)
+    return Space(
+        training.features, training.labels.codes, training.weights, pricing, limits_of(options, None)
+    )
+
+
+def _solve(target: Target, study: Study, settings: Settings, control: Control) -> Answer:
+    options = study.options
+    # With no rule to choose there is one list, and nothing for a chain to do.
+    insisting = settings.method == "exact" or target.max_rules == 0
+    if insisting or settings.method == "auto":
+        size = (MOST_STEPS, math.inf) if insisting else (AUTO_STEPS, AUTO_EDGES)
+        try:
+            return sum_exactly(
+                target, Budget(*size, options.max_memory * 2**20), options.random_state, control
+            )
+        except TooLargeError as error:
+            if insisting:
+                raise RuleboundError(
+                    f"The exact posterior is too large: {error}. Lower max_rules or max_conditions, ignore some "
+                    "columns, or use method='sample'."
+                ) from None
+    from rulebound.inference.sampling import sample
+
+    return sample(target, _probes(study, target.space), settings.effort, options.random_state, control)
+
+
+def _probes(study: Study, space: Space) -> Bools:
+    """Which conditions some rows pass. The rows are picked by their contents, and not by their positions."""
+    _, firsts = np.unique(study.hashes[study.usable], return_index=True)
+    rows = study.features.take(np.flatnonzero(study.usable)[firsts[:_N_PROBES]])
+    conditions = map(space.condition, range(len(space.entries)))
+    return np.array([condition.holds(rows[condition.column]) for condition in conditions])

@@ -1,0 +1,277 @@
+"""The posterior over lists, as a result that predicts, saves and explains itself without the kernels."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulebound.base.arrays import Bools, Floats, Ints
+from rulebound.base.errors import RuleboundError, check_count, check_share, suggest
+from rulebound.base.files import PathLike
+from rulebound.base.options import Options
+from rulebound.inference.answer import Answer
+from rulebound.inference.likelihood import Likelihood
+from rulebound.inference.lists import Lists, marked_rules, passing_rules, risk_intervals
+from rulebound.inference.settings import Settings
+from rulebound.model.model import Record
+from rulebound.model.profiles import Profile, load_new_rows
+from rulebound.rules.condition import COMPARISONS, Condition, Operator
+from rulebound.rules.decision_list import DecisionList, Origin, Rule, label_array
+from rulebound.tables.labels import Label
+from rulebound.tables.loading import ReadOptions
+from rulebound.tables.table import Value, to_stored
+
+LEVEL = 0.95  # of a credible interval
+_LOWER_ENDS = (Operator.ABOVE, Operator.AT_LEAST)
+_ROWS_AT_ONCE = 1 << 26  # divided by the number of rules
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """One way to divide the training rows, told by its most probable list. Arrays are [rule or else, class]."""
+
+    rules: DecisionList
+    probability: float  # of all the lists that divide the rows so. If sampled, their share of the draws.
+    n_lists: int  # how many they are. If sampled, how many were met.
+    counts: Floats  # the training rows, by `weights`
+    risks: Floats  # each class's probability, given this list
+    low: Floats  # the credible interval of each risk, given this list
+    high: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ListPosterior:
+    """What `posterior` returns. It predicts by the average over all lists, and not by any one of them."""
+
+    target: str
+    class_labels: tuple[Label, ...]
+    positive: Label | None
+    columns: tuple[str, ...]  # those that a list could use
+    scope: str  # the lists that it ranges over, in words
+    record: Record
+    _settings: Settings
+    _conditions: tuple[Condition, ...]
+    _profiles: Mapping[str, Profile]
+    _answer: Answer
+    _origin: Origin
+
+    @property
+    def exact(self) -> bool:
+        """Whether every list was summed over. If not, the figures come from draws."""
+        return self._answer.graph is not None
+
+    @property
+    def log_evidence(self) -> float | None:
+        """ln P(labels | columns), with the prior normalised over the lists. None if sampled."""
+        return self._answer.log_evidence
+
+    @property
+    def r_hat(self) -> float | None:
+        """Near 1 if the chains agree. None if exact."""
+        return None if self._answer.diagnostics is None else self._answer.diagnostics.r_hat
+
+    @property
+    def effective_sample_size(self) -> float | None:
+        """The independent draws that the chains' draws are worth. None if exact."""
+        return None if self._answer.diagnostics is None else self._answer.diagnostics.effective_size
+
+    @property
+    def converged(self) -> bool:
+        """Whether it is exact, or its chains agree and their draws are worth enough independent ones."""
+        return self._answer.diagnostics is None or self._answer.diagnostics.converged
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """The labels, in the order of `predict_proba`'s columns."""
+        return label_array(self.class_labels)
+
+    def top(self, k: int = 10) -> list[tuple[DecisionList, float]]:
+        """The `k` most probable lists, each with its own probability. There may be fewer."""
+        k, graph, ranked = check_count("k", k), self._answer.graph, self._answer.ranked
+        if graph is not None and k:
+            ranked = graph.top(k, self._likelihood)
+        chances = [] if ranked is None else ranked.chances[:k].tolist()
+        return [(self._list(ranked, index), chance) for index, chance in enumerate(chances) if ranked]
+
+    def explanations(self, k: int = 5, level: float = LEVEL) -> list[Explanation]:
+        """The most probable lists, up to 20, with those that decide the training rows alike taken as one."""
+        leaders, likelihood, outside = (
+            self._answer.leaders,
+            self._likelihood,
+            (1 - check_share("level", level)) / 2,
+        )
+        found = []
+        for index, n_lists in enumerate(self._answer.n_alike[: check_count("k", k)]):
+            counts, labels = (each[leaders.cells(index)] for each in (leaders.counts, leaders.labels))
+            low, high = (likelihood.quantiles(counts, labels, each) for each in (outside, 1 - outside))
+            risks, chance = likelihood.probabilities(counts, labels), min(float(leaders.chances[index]), 1.0)
+            found.append(
+                Explanation(self._list(leaders, index), chance, n_lists, counts.copy(), risks, low, high)
+            )
+        return found
+
+    def sample(self, n: int = 1, random_state: Any = 0) -> list[DecisionList]:
+        """Lists drawn from the posterior: independently if it is exact, and else from the chains' draws."""
+        n, graph, draws = check_count("n", n), self._answer.graph, self._answer.draws
+        generator = np.random.default_rng(Options.of({"random_state": random_state}).random_state)
+        if graph is not None and n:
+            draws = graph.draw(n, self._likelihood, generator)
+        else:
+            draws = draws.take(generator.integers(len(draws), size=n))
+        return [self._list(draws, index) for index in range(n)]
+
+    def inclusion(self) -> dict[str, float]:
+        """Each column's probability of being used, the highest first."""
+        used = self._chances_of_use(lambda condition: condition.column)
+        return {
+            name: used.get(name, 0.0)
+            for name in sorted(self.columns, key=lambda name: -round(used.get(name, 0), 12))
+        }
+
+    def thresholds(self, column: str) -> dict[Value, float]:
+        """For each threshold on a column, rising, the probability that the list cuts there."""
+        if column not in self.columns:
+            raise RuleboundError(
+                f"There is no column {column!r} that a list could use. {suggest(column, self.columns)}"
+            )
+        return {value: chance for (name, value), chance in self._thresholds.items() if name == column}
+
+    def lengths(self) -> dict[int, float]:
+        """The probability of each number of rules."""
+        chances = self._answer.distribution.length_chances().clip(0, 1)
+        return {length: chance for length, chance in enumerate(chances.tolist()) if chance}
+
+    def predict(self, table: Any, **reading: Any) -> NDArray[Any]:
+        """Each row's Bayes-optimal label: the most probable one on average over the lists."""
+        return self.classes.take(self.predict_proba(table, **reading).argmax(axis=1))
+
+    def predict_proba(self, table: Any, **reading: Any) -> Floats:
+        """Each row's probability of each of `classes`, on average over the lists."""
+        return self._by_row(table, reading, self._means)
+
+    def predict_interval(self, table: Any, level: float = LEVEL, **reading: Any) -> tuple[Floats, Floats]:
+        """The low and the high end of a credible interval around each entry of `predict_proba`."""
+        level = check_share("level", level)
+        limits = self._by_row(table, reading, lambda passes: self._limits(passes, level))
+        return limits[:, 0], limits[:, 2]
+
+    def disagreement(self, table: Any, **reading: Any) -> Floats:
+        """For each row, the probability of the lists whose own label differs from `predict`'s."""
+        return self._by_row(table, reading, self._dissent)
+
+    def _forecasts(self, table: Any, reading: Mapping[str, Any]) -> Floats:
+        """The last three at one reading: [row, low or mean or high or disagreement, class]."""
+
+        def work(passes: Bools) -> Floats:
+            dissent = np.tile(self._dissent(passes)[:, None, None], len(self.class_labels))
+            return np.hstack([self._limits(passes, LEVEL), dissent])
+
+        return self._by_row(table, reading, work)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures, as `--json` prints them."""
+        from rulebound.model.posterior_summary import posterior_figures
+
+        return posterior_figures(self)
+
+    def save(self, path: PathLike) -> None:
+        """Write versioned JSON. A write that fails leaves the old file whole."""
+        from rulebound.model.posterior_storage import save_posterior
+
+        save_posterior(self, path)
+
+    def report(self, path: PathLike) -> None:
+        """Write one self-contained HTML page."""
+        from rulebound.report.pages import write_posterior_report
+
+        write_posterior_report(self, path)
+
+    def __str__(self) -> str:
+        from rulebound.model.posterior_summary import describe_posterior
+
+        return describe_posterior(self)
+
+    def __repr__(self) -> str:
+        return f"<ListPosterior of {self.target!r}:\n{self}>"
+
+    def _repr_html_(self) -> str:
+        from rulebound.model.posterior_summary import posterior_html
+
+        return posterior_html(self)
+
+    @property
+    def _likelihood(self) -> Likelihood:
+        return self._settings.likelihood(len(self.class_labels))
+
+    def _list(self, lists: Lists, index: int) -> DecisionList:
+        cells = lists.cells(index)
+        *labels, default = (self.class_labels[label] for label in lists.labels[cells])
+        tests = self._answer.rules[lists.rules[cells][:-1]].tolist()
+        return DecisionList(tuple(map(self._rule, tests, labels)), default, self._origin)
+
+    def _rule(self, positions: list[int], label: Label) -> Rule:
+        """In the order of the table's columns, and a range's lower end first."""
+        conditions = [self._conditions[each] for each in positions if each >= 0]
+        conditions.sort(key=lambda each: (self.columns.index(each.column), each.operator not in _LOWER_ENDS))
+        return Rule(tuple(conditions), label)
+
+    def _chances_of_use(self, key: Callable[[Condition], Any]) -> dict[Any, float]:
+        """For each key but None, the probability that a list has a condition with it."""
+        keys = [key(condition) for condition in self._conditions]
+        numbers = {each: number for number, each in enumerate(dict.fromkeys(keys))}
+        marks = np.equal.outer([numbers[each] for each in keys], np.arange(len(numbers)))
+        chances = self._answer.distribution.chance_of_any(marked_rules(self._answer.rules, marks)).clip(0, 1)
+        return {
+            each: chance for each, chance in zip(numbers, chances.tolist(), strict=True) if each is not None
+        }
+
+    @cached_property
+    def _thresholds(self) -> dict[tuple[str, Value], float]:
+        used = self._chances_of_use(
+            lambda each: (each.column, *each.values) if each.operator in COMPARISONS else None
+        )
+        return {
+            key: used[key] for key in sorted(used, key=lambda key: (key[0], to_stored(key[1]))) if used[key]
+        }
+
+    def _by_row(self, table: Any, reading: Mapping[str, Any], work: Callable[[Bools], Floats]) -> Floats:
+        """Do `work` on the rules that rows pass. Rows that pass the same conditions are worked out once."""
+        rows = load_new_rows(table, ReadOptions.of(reading), self._profiles)
+        rules, results = self._answer.rules, []
+        step = max(1, _ROWS_AT_ONCE // (len(rules) + len(self._conditions) + 1))
+        for first in range(0, max(rows.n_rows, 1), step):
+            part = rows.take(np.arange(first, min(first + step, rows.n_rows)))
+            truth = np.empty((len(self._conditions), part.n_rows), dtype=np.bool_)
+            for place, condition in enumerate(self._conditions):
+                truth[place] = condition.holds(part[condition.column])
+            firsts, places = _distinct_rows(truth)
+            results.append(work(passing_rules(rules, truth[:, firsts]))[places])
+        return np.concatenate(results)
+
+    def _means(self, passes: Bools) -> Floats:
+        lists = self._answer.distribution
+        means = lists.average(passes, self._likelihood.probabilities(lists.counts))
+        # Rounding keeps a tie a tie, however many rows were summed alongside.
+        return (means / means.sum(axis=1, keepdims=True)).round(14)
+
+    def _limits(self, passes: Bools, level: float) -> Floats:
+        """[row, low or mean or high, class]. A few dissenting lists can put the mean outside equal tails."""
+        means = self._means(passes)
+        low, high = risk_intervals(self._answer.draws, self._likelihood, passes, level)
+        return np.stack([np.minimum(low, means), means, np.maximum(high, means)], axis=1)
+
+    def _dissent(self, passes: Bools) -> Floats:
+        lists = self._answer.distribution
+        votes = lists.average(passes, np.exp(self._likelihood.label_log_chances(lists.counts)))
+        votes[np.arange(len(votes)), self._means(passes).argmax(axis=1)] = 0
+        return votes.sum(axis=1).clip(0, 1)
+
+
+def _distinct_rows(truth: Bools) -> tuple[Ints, Ints]:
+    """One row of each kind in [condition, row], and each row's kind."""
+    packed = np.packbits(np.vstack([truth, np.ones(truth.shape[1], dtype=np.bool_)]), axis=0)
+    keys = np.ascontiguousarray(packed.T).view(f"V{len(packed)}")[:, 0]
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]

@@ -1,0 +1,1 @@
+"""The kernels that sample the posterior. Neither `learn` nor `predict` loads them."""
