@@ -150,6 +150,70 @@ class DecisionListClassifier(_ListClassifier):
         return hasattr(self, "model_")
 
 
+class BayesianListClassifier(_ListClassifier):
+    """`rulebound.posterior` as a scikit-learn classifier. docs/posterior.md lists the options.
+
+    It predicts by the average over all lists. After `fit`, `posterior_` has the probable lists, the columns
+    that they use, and credible intervals.
+    """
+
+    def __init__(
+        self,
+        *,
+        method: str = "auto",
+        prior: str = "code",
+        noise: Any = None,
+        concentration: float = 0.5,
+        effort: float = 1.0,
+        max_rules: int | None = 10,
+        max_conditions: int = 3,
+        min_rows: int = 1,
+        time_limit: float | None = None,
+        max_memory: int = 1024,
+        weights: str | None = None,
+        positive: Any = None,
+        ignore: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.method = method
+        self.prior = prior
+        self.noise = noise
+        self.concentration = concentration
+        self.effort = effort
+        self.max_rules = max_rules
+        self.max_conditions = max_conditions
+        self.min_rows = min_rows
+        self.time_limit = time_limit
+        self.max_memory = max_memory
+        self.weights = weights
+        self.positive = positive
+        self.ignore = ignore
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        from rulebound.inference.settings import Settings
+        from rulebound.learning.posterior import HONOURED, posterior_from
+
+        settings = Settings.of(self.method, self.prior, self.noise, self.concentration, self.effort)
+        options = Options.of({name: getattr(self, name) for name in HONOURED})
+        study = self._open_study(X, y, sample_weight, options)
+        self.posterior_ = posterior_from(study, settings, Control(options.threads), quiet=True)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def predict_proba(self, X: Any) -> Floats:
+        rows = self._new_rows(X)
+        return self._spread(self.posterior_.predict_proba(rows), self.posterior_.class_labels)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "posterior_")
+
+
 def _is_frame(X: Any) -> bool:
     return narwhals.dependencies.is_into_dataframe(X)
 
