@@ -41,8 +41,8 @@ def certified(folder, *arguments, **options):
     return rb.load(folder / "model.json")
 
 
-def learned(folder, *arguments, **options):
-    model = rb.learn(*arguments, **options)
+def learned(folder, *arguments, learn=rb.learn, **options):
+    model = learn(*arguments, **options)
     model.report(folder / "page.html")
     return model
 
@@ -69,7 +69,7 @@ KINDS = {
         holdout="last:0.2",
     ),
     "new class": lambda to: learned(to, last_rows_have_a_new_class(), "outcome", holdout="last:0.2"),
-    "many classes": lambda to: learned(to, many_classes(), "y", max_rules=16),
+    "many classes": lambda to: learned(to, many_classes(), "y", max_rules=13, max_conditions=1),
     "awkward": lambda to: learned(to, awkward_table(), "<h1>y</h1>"),
     "awkward groups": lambda to: certified(
         to,
@@ -87,6 +87,17 @@ KINDS = {
 }
 
 
+SMALL = {"learn": rb.posterior, "max_rules": 2, "max_conditions": 1}
+POSTERIORS = {
+    "exact": lambda to: learned(to, patients(200), "outcome", **SMALL),
+    "sampled": lambda to: learned(to, patients(200), "outcome", method="sample", **SMALL),
+    "rough": lambda to: learned(to, graded(300), "y", learn=rb.posterior, method="sample", effort=0.01),
+    "flips": lambda to: learned(to, patients(200), "outcome", noise=rb.bayes.LabelFlip(0.1), **SMALL),
+    "one list": lambda to: learned(to, patients(50), "outcome", learn=rb.posterior, max_rules=0),
+    "awkward posterior": lambda to: learned(to, awkward_table(), "<h1>y</h1>", **SMALL),
+}
+
+
 @pytest.fixture(scope="session")
 def reported(tmp_path_factory):
     """From a kind's name to its model and the path of its page."""
@@ -96,7 +107,7 @@ def reported(tmp_path_factory):
         if kind not in made:
             folder = tmp_path_factory.mktemp("report")
             with warnings.catch_warnings(action="ignore", category=rb.RuleboundWarning):
-                made[kind] = KINDS[kind](folder), folder / "page.html"
+                made[kind] = (KINDS | POSTERIORS)[kind](folder), folder / "page.html"
         return made[kind]
 
     return make
@@ -104,4 +115,9 @@ def reported(tmp_path_factory):
 
 @pytest.fixture(params=KINDS)
 def any_report(request, reported):
+    return reported(request.param)
+
+
+@pytest.fixture(params=POSTERIORS)
+def posterior_report(request, reported):
     return reported(request.param)

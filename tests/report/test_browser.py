@@ -48,14 +48,23 @@ def show(tab, path, width, media="screen", scheme="light"):
         tab.goto(path.as_uri())
 
 
-def test_a_page_fits_a_phone_a_desktop_and_a_sheet_of_paper(any_report, tab):
-    model, path = any_report
-    show(tab, path, PHONE)
-    assert tab.evaluate(TOO_WIDE, "html, .rule, .risk, .headlines div") == []
-    assert "\n".join(tab.locator("#list code").all_inner_texts()) == str(model.rules)
+def assert_fits(tab, path, rules):
     for width, media in ((DESKTOP, "screen"), (A4_WITHIN_MARGINS, "print")):
         show(tab, path, width, media)
         assert tab.evaluate(TOO_WIDE, "html, .rule, .risk, .scroll") == []
+    show(tab, path, PHONE)
+    assert tab.evaluate(TOO_WIDE, "html, .rule, .risk, .headlines div") == []
+    assert tab.locator("#list code").all_inner_texts() == str(rules).splitlines()
+
+
+def test_a_page_fits_a_phone_a_desktop_and_a_sheet_of_paper(any_report, tab):
+    model, path = any_report
+    assert_fits(tab, path, model.rules)
+
+
+def test_a_posterior_s_page_fits_them_too(posterior_report, tab):
+    posterior, path = posterior_report
+    assert_fits(tab, path, posterior.explanations(1)[0].rules)
 
 
 @pytest.mark.parametrize("kind", ["plain", "floor"])

@@ -5,39 +5,17 @@ import sys
 from pathlib import Path
 
 import pytest
-from made_tables import patients
+from made_tables import graded, patients
+from page_parts import plain, rule_lines, sections, sources, tables
 
 import rulebound as rb
-
-
-def plain(markup):
-    return html.unescape(re.sub(r"<[^>]*>", "", markup))
-
-
-def sections(path):
-    return dict(re.findall(r'<section id="(.*?)">(.*?)</section>', path.read_text("utf-8"), re.DOTALL))
-
-
-def tables(markup):
-    return [
-        [
-            list(map(plain, re.findall(r"<t[hd]\b.*?>(.*?)</t[hd]>", row)))
-            for row in re.findall("<tr>.*", table)
-        ]
-        for table in re.findall(r"<table>.*?</table>", markup, re.DOTALL)
-    ]
-
-
-def sources(markup):
-    return [plain(each) for each in re.findall(r'<span class="source.*?">(.*?)</span>', markup)]
 
 
 def test_the_list_comes_first_and_is_the_one_that_predicts(any_report):
     model, path = any_report
     anchor, first = next(iter(sections(path).items()))
-    lines = [plain(each) for each in re.findall(r"<code>(.*?)</code>", first, re.DOTALL)]
     assert anchor == "list"
-    assert "\n".join(lines) == str(model.rules)
+    assert "\n".join(rule_lines(first)) == str(model.rules)
     assert [int(each.replace(",", "")) for each in re.findall(r"</svg>([\d,]+) rows?<", first)] == list(
         model.counts.sum(axis=1)
     )
@@ -68,7 +46,9 @@ def test_every_figure_names_its_rows(any_report):
     assert not re.search(r"\b(nan|inf|None)\b", page)
 
 
-@pytest.mark.parametrize("kind", ["plain", "floor", "policy", "new class", "awkward", "many classes"])
+@pytest.mark.parametrize(
+    "kind", ["plain", "floor", "policy", "new class", "awkward", "many classes", "exact", "sampled"]
+)
 def test_a_loaded_model_gives_the_same_page(kind, reported, tmp_path):
     model, path = reported(kind)
     model.save(tmp_path / "model.json")
@@ -121,6 +101,12 @@ def test_a_recall_floor_leads_and_its_cut_offs_are_the_terminal_s(reported):
     assert f"pays {model.certificate.bits:.1f} bits" in page["measures"]
 
 
+@pytest.mark.parametrize(("cut", "first"), [(-1.5, "Recall of 'yes'"), (0.5, "Error")])
+def test_a_typed_rule_out_list_leads_with_its_recall(cut, first, tmp_path):
+    rb.certify(f"if a < {cut} then 'no' else 'yes'", graded(500), "y", report=tmp_path / "page.html")
+    assert plain(re.search("<dt>.*?</dt>", sections(tmp_path / "page.html")["guarantee"])[0]) == first
+
+
 def test_pinned_rules_weights_options_and_warnings_show(reported):
     page = sections(reported("policy")[1])
     assert page["list"].count('<span class="mark">pinned</span>') == 2
@@ -151,7 +137,7 @@ def test_with_many_classes_every_row_is_still_in_the_confusion_table(reported):
     assert sum(int(row[-1]) for row in rows) == 1500
 
 
-@pytest.mark.parametrize("kind", ["awkward", "awkward groups"])
+@pytest.mark.parametrize("kind", ["awkward", "awkward groups", "awkward posterior"])
 def test_a_user_s_text_stays_text(kind, reported):
     page = reported(kind)[1].read_text("utf-8")
     assert [each for each in ("<script", "<img", "<svg onload", "\x1b", "\u202e") if each in page] == []

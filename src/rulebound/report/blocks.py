@@ -97,6 +97,7 @@ class RuleLine:
     rows: str = ""
     rows_share: float = 0.0
     slices: Sequence[Slice] = ()
+    span: Estimate | None = None  # drawn in place of the slices
     marks: Sequence[str] = ()
 
 
@@ -106,7 +107,7 @@ class Listing:
     caption: str
     source: Source
     lines: Sequence[RuleLine]
-    bar_title: str = ""  # a listing without one has no bars
+    bar_title: str  # of the second bar
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ def warning_section(warnings: Sequence[str]) -> Section | None:
 
 
 def _guarantee_section(model: Model) -> Section:
-    certificate, leading = model.certificate, summary.leading_class(model)
+    certificate, leading = model.certificate, _leading_class(model)
     source = counted_source(certificate)
     precisions = Grid(
         "How often each rule is right, each bound on its own",
@@ -88,6 +88,15 @@ def _guarantee_section(model: Model) -> Section:
         precisions,
     ]
     return Section("guarantee", "The guarantee", blocks)
+
+
+def _leading_class(model: Model) -> Label | None:
+    """A given list brings no costs along. One that errs more than a constant does was made for its recall."""
+    if not is_given(model):
+        return summary.leading_class(model)
+    certificate = model.certificate
+    errs_more = certificate.errors > certificate.rows - certificate.counts.sum(axis=0).max()
+    return class_of_interest(model) if errs_more else model.positive
 
 
 def _headlines(model: Model, leading: Label | None) -> list[tuple[str, str, str]]:
@@ -144,10 +153,10 @@ def _comparison_section(model: Model) -> Section | None:
     return Section("comparison", "Against the other list", blocks)
 
 
-def record_section(record: Record, search: Sequence[str]) -> Section:
-    defaults = Options().as_json()
+def record_section(record: Record, search: Sequence[str], **more_defaults: Any) -> Section:
+    defaults, given = Options().as_json() | more_defaults, {**record.options, **record.reading}
     usual = {name: value for name, value in record.options.items() if defaults.get(name, ...) == value}
-    chosen = [(name, _option_text(value)) for name, value in record.options.items() if name not in usual]
+    chosen = [(name, _option_text(value)) for name, value in given.items() if name not in usual]
     facts = [
         ("Version", f"rulebound {record.version}"),
         ("Table", counted(record.n_rows, "row")),

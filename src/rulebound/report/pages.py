@@ -1,6 +1,7 @@
 """Writing a report: one HTML file with no script, which asks nothing of the network."""
 
 from functools import cache
+from typing import TYPE_CHECKING
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -11,14 +12,23 @@ from rulebound.report.blocks import Page
 from rulebound.report.model_page import model_page
 from rulebound.rules.text import printable
 
-_LONG_WORD = 14
+if TYPE_CHECKING:
+    from rulebound.model.posterior import ListPosterior
+
+_LONG_WORD = 14  # letters; a longer one may be broken to fit a table
 
 
 def write_model_report(model: Model, path: PathLike) -> None:
-    write_text(path, render(model_page(model)))
+    write_text(path, _render(model_page(model)))
 
 
-def render(page: Page) -> str:
+def write_posterior_report(posterior: "ListPosterior", path: PathLike) -> None:
+    from rulebound.report.posterior_page import posterior_page
+
+    write_text(path, _render(posterior_page(posterior)))
+
+
+def _render(page: Page) -> str:
     return _environment().get_template("page.html").render(page=page)
 
 
