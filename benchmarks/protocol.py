@@ -37,5 +37,7 @@ def folds(table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
 
 def auc(truth: pd.Series, classes: np.ndarray, probabilities: np.ndarray) -> float:
     """The mean of one class against the rest, over the classes that the test rows have."""
-    cases = [(truth.to_numpy() == label, column) for label, column in zip(classes, probabilities.T, strict=True)]
+    cases = [
+        (truth.to_numpy() == label, column) for label, column in zip(classes, probabilities.T, strict=True)
+    ]
     return float(np.mean([roc_auc_score(own, column) for own, column in cases if 0 < own.sum() < len(own)]))

@@ -5,7 +5,7 @@ import inspect
 import math
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from numbers import Integral, Real
 
 _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -35,6 +35,12 @@ def suggest(name: object, known: Iterable[object]) -> str:
         return f"Did you mean {' or '.join(repr(spellings[each]) for each in nearest)}?"
     shown = ", ".join(repr(each) for each in list(spellings.values())[:12])
     return f"There are: {shown}{', ...' if len(spellings) > 12 else '.'}" if shown else ""
+
+
+def check_names(what: str, given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise RuleboundError(f"There is no {what} {name!r}. {suggest(name, known)}")
 
 
 def check_share(name: str, value: object, *, closed: bool = False) -> float:

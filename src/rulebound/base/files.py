@@ -52,7 +52,7 @@ def check_writable(output: PathLike, *others: PathLike | None) -> None:
 
 
 def check_outputs(outputs: Sequence[PathLike | None], inputs: Sequence[object]) -> None:
-    """`check_writable` for each output that was asked for, against the others and the inputs that are paths."""
+    """`check_writable` for each output that is given, against the others and the inputs that are paths."""
     paths = [
         Path(each).expanduser() for each in inputs if isinstance(each, str | os.PathLike) and _is_file(each)
     ]

@@ -16,6 +16,7 @@ from rulebound.tables.labels import Label
 # Which rows were counted: those that the list was learned from; rows held out at random, or at the table's
 # end; rows that the user says are fresh; or rows of which nothing is known.
 Basis = Literal["training", "held_out", "backtest", "fresh", "unknown"]
+Idleness = Literal["shadowed", "never fires"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ class Certificate:
     tested_recall: tuple[Label, float] | None = None  # a floor that the list was chosen to pass
     groups: Mapping[Any, "Certificate"] = field(default_factory=dict)
     comparison: Comparison | None = None
-    idle_rules: Mapping[int, Literal["shadowed", "never fires"]] = field(default_factory=dict)
+    idle_rules: Mapping[int, Idleness] = field(default_factory=dict)
 
     @property
     def method(self) -> Literal["occam", "holdout"]:
@@ -76,7 +77,7 @@ class Certificate:
             for position, (label, row) in enumerate(zip(self.classes, self.confusion, strict=True))
         }
         if self.tested_recall is not None:
-            # The floor is exactly what was tested. A higher figure from the same rows would be a second claim.
+            # Just what was tested: a higher figure from the same rows would be a second claim.
             label, floors[label] = self.tested_recall
         return floors
 

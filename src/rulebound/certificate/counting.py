@@ -1,6 +1,5 @@
 """From a list and labelled rows to a certificate."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from rulebound.base.arrays import Bools, Floats, Ints
 from rulebound.certificate.certificate import Basis, Certificate
+from rulebound.certificate.planning import pilot_size
 from rulebound.prior.list_code import ListCode
 from rulebound.rules.decision_list import DecisionList, Rule, column_kinds, deciding_rules
 from rulebound.tables.labels import Label, Labels, match_class
@@ -21,8 +21,7 @@ _PILOT_SEED = 0x5EED_0CCA  # never an option: a pilot that could be drawn again 
 
 def pilot_rows(n_rows: int) -> Bools:
     """The rows that fix the code. The code must not depend on rows that are counted, so these are not."""
-    size = min(round(2 * math.sqrt(n_rows)), n_rows // 10)
-    return np.random.default_rng(_PILOT_SEED).permutation(n_rows) < size
+    return np.random.default_rng(_PILOT_SEED).permutation(n_rows) < pilot_size(n_rows)
 
 
 def align(labels: Labels, known: Sequence[Label]) -> Labels:

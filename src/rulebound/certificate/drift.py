@@ -13,7 +13,7 @@ _FEWEST_CASES = 10
 
 
 def drift_warning(labels: Labels) -> str | None:
-    """By the largest gap between a class's running count and a steady one, which is Kolmogorov's statistic."""
+    """By the largest gap between a class's running count and a steady one: Kolmogorov's statistic."""
     n_rows, n_classes = len(labels.codes), len(labels.classes)
     threshold = math.sqrt(math.log(2 * n_classes / _FALSE_ALARMS) / 2)
     sizes = np.bincount(labels.codes, minlength=n_classes)
@@ -30,8 +30,10 @@ def drift_warning(labels: Labels) -> str | None:
         early, late = before / cut, (size - before) / (n_rows - cut)
         if abs(early - late) >= _SMALLEST_CHANGE * size / n_rows:
             return (
-                f"The outcome drifts with row position: {labels.classes[position]!r} is {percent(early)} of the "
-                f"first {cut:,} rows and {percent(late)} of the rest. If the rows are in time order, a guarantee "
+                f"The outcome drifts with row position: {labels.classes[position]!r} is "
+                f"{percent(early)} of the "
+                f"first {cut:,} rows and {percent(late)} of the rest. If the rows are in time order, "
+                "a guarantee "
                 "from them may not hold for later ones: backtest with the holdout 'last:0.2'. If they are "
                 "merely sorted, it holds."
             )

@@ -37,7 +37,8 @@ def rule_name(position: int, n_rules: int) -> str:
 
 def error_sentence(certificate: Certificate) -> str:
     sentence = (
-        f"With {confidence(certificate)}, the error on new rows from the same population and period is at most "
+        f"With {confidence(certificate)}, the error on new rows from the same population and period "
+        "is at most "
         f"{percent_at_most(certificate.error_bound)}."
     )
     if certificate.vacuous:
@@ -46,7 +47,10 @@ def error_sentence(certificate: Certificate) -> str:
     baseline = 1 - certificate.counts[:, commonest].sum() / certificate.rows
     if len(certificate.rules) and 0 < baseline <= certificate.error_bound:
         label = format_label(certificate.classes[commonest])
-        return f"{sentence} That does not show it to beat always saying {label}, which errs on {percent(baseline)}."
+        return (
+            f"{sentence} That does not show it to beat always saying {label}, which errs on "
+            f"{percent(baseline)}."
+        )
     return sentence
 
 
@@ -63,7 +67,8 @@ def floor_sentence(certificate: Certificate, label: Label) -> str:
     if floor < _EMPTY_FLOOR:
         return f"The bound on the recall of {name} says nothing: it is 0%."
     return (
-        f"With {confidence(certificate)}, the list finds {floor_text(floor)} of the {name} cases among new rows "
+        f"With {confidence(certificate)}, the list finds {floor_text(floor)} of the {name} cases "
+        "among new rows "
         "from the same population and period."
     )
 
@@ -74,7 +79,8 @@ def method_sentence(certificate: Certificate) -> str:
         rows = "training rows" if certificate.basis == "training" else "rows"
         return (
             f"This is the Occam bound, which survives tuning and editing: {counts} {rows}, for a list of "
-            f"{certificate.bits:.0f} bits. Another {certificate.pilot_rows:,} rows fixed the code and are not counted."
+            f"{certificate.bits:.0f} bits. Another {certificate.pilot_rows:,} rows fixed the code and "
+            "are not counted."
         )
     rows = {
         "held_out": "rows held out at random",
@@ -90,7 +96,10 @@ def method_sentence(certificate: Certificate) -> str:
 def assumption_sentence(certificate: Certificate) -> str:
     drawn = "It assumes rows drawn independently from one population and period"
     if certificate.method == "occam":
-        return f"{drawn}, and that the {counted(certificate.n_columns, 'column')} were not chosen or derived on them."
+        return (
+            f"{drawn}, and that the {counted(certificate.n_columns, 'column')} were not chosen or "
+            "derived on them."
+        )
     if certificate.basis == "backtest":
         return f"{drawn}: that of the last rows. If the outcome goes on drifting, it does not hold."
     return f"{drawn}, and that they had no part in making or choosing the list."
@@ -102,7 +111,8 @@ def advice_sentence(certificate: Certificate) -> str:
     if certificate.basis == "unknown":
         return "To tighten it, certify on rows that had no part in making the list, with --fresh."
     return (
-        "More such rows tighten it. Editing or retrying after seeing it spends them: then only the Occam bound "
+        "More such rows tighten it. Editing or retrying after seeing it spends them: then only the "
+        "Occam bound "
         "holds, which certify gives without --fresh."
     )
 
@@ -150,9 +160,11 @@ def comparison_sentences(comparison: Comparison, fresh: bool) -> list[str]:
         return [f"Against the other list: no decision changes on these {comparison.rows:,} rows."]
     test = f"Exact paired test (McNemar) that they err equally often: p = {comparison.p_value:.2g}."
     return [
-        f"Against the other list: {comparison.changed:,} of {comparison.rows:,} decisions change: {listed(changes, 12)}.",
+        f"Against the other list: {comparison.changed:,} of {comparison.rows:,} decisions change: "
+        f"{listed(changes, 12)}.",
         f"This list puts {comparison.fixed:,} of them right, and makes {comparison.broken:,} wrong.",
-        f"{test} It is valid only if the rows are fresh for both lists{'' if fresh else ', which was not asserted'}.",
+        f"{test} It is valid only if the rows are fresh for both "
+        f"lists{'' if fresh else ', which was not asserted'}.",
     ]
 
 

@@ -69,7 +69,8 @@ def _as_sql(subject: Any, dialect: str, output: str, positive: str | None) -> st
         return subject.to_sql(dialect, output, positive)  # type: ignore[arg-type]
     if output not in ("label", "rule"):
         raise RuleboundError(
-            f"--output must be label or rule, not {output!r}: a typed list has no counts, and so no probabilities. "
+            f"--output must be label or rule, not {output!r}: a typed list has no counts, and so no "
+            "probabilities. "
             "certify --out gives it some."
         )
     return case_sql(subject, subject.labels if output == "label" else range(len(subject) + 1), dialect)

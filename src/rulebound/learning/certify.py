@@ -1,7 +1,7 @@
 """Certifying any list, learned or typed, on a table."""
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from rulebound.base.errors import RuleboundError, check_count
 from rulebound.base.files import PathLike, check_outputs
 from rulebound.base.options import Options
 from rulebound.base.phrases import listed
-from rulebound.certificate.certificate import Certificate
+from rulebound.certificate.certificate import Certificate, Idleness
 from rulebound.certificate.comparison import Comparison, compare
 from rulebound.certificate.counting import Outcomes, align, pilot_rows, relabel
 from rulebound.certificate.drift import drift_warning
@@ -19,7 +19,7 @@ from rulebound.learning.study import Study, begin_study, check_class_count, spel
 from rulebound.model.model import Model
 from rulebound.model.profiles import known_texts, profile_columns, warn_of_surprises
 from rulebound.rules.decision_list import DecisionList, Origin, column_kinds, named_categories
-from rulebound.tables.checks import _repeated_rows as duplicates_warning
+from rulebound.tables.checks import duplicates_warning
 from rulebound.tables.labels import Labels, match_class, read_labels
 from rulebound.tables.levels import levels_of
 from rulebound.tables.loading import ReadOptions, load_table
@@ -44,7 +44,7 @@ def certify(
 ) -> Certificate:
     """Bound a list's error, recalls and precisions on new rows, from its counts on `table`.
 
-    `rules` and `against` are each a model, a `DecisionList`, a list as text or SQL, or a file of one of those.
+    `rules` and `against` are each a model, a `DecisionList`, a list as text or SQL, or a file of one.
     `fresh` asserts that the rows had no part in making the list, and gives the tighter holdout bound.
     `n_columns` is the number of columns that the list was chosen from. `out` saves the list as a model,
     and `report` writes that model's page.
@@ -71,7 +71,7 @@ def certified_model(
     n_columns: int | None,
     reading: ReadOptions,
 ) -> Model:
-    """The list with counts and a certificate from this table alone. Nothing of an earlier one carries over."""
+    """The list with counts and a certificate from this table alone. No earlier figure carries over."""
     if not isinstance(fresh, bool | np.bool_):
         raise RuleboundError(f"fresh must be True or False, not {fresh!r}.")
     options, subjects = (
@@ -81,7 +81,9 @@ def certified_model(
     if given is None:
         raise RuleboundError("certify needs a list: a model, a DecisionList or text.")
     rules, *others = (each.rules if isinstance(each, Model) else each for each in subjects)
-    study = begin_study(_load(subjects, source, target, reading), target, options)
+    if isinstance(subjects[0], Model):
+        reading = reading.after(subjects[0].record.reading)
+    study = begin_study(_load(subjects, source, target, by, reading), target, options, reading)
     _check_columns(study, [rules, *others])
     own_prints = fingerprints(study, rules, [study.usable])
     _check_freshness(study, fresh, rules, others, own_prints)
@@ -108,7 +110,7 @@ def certified_model(
         target=study.target.name,
         class_labels=labels.classes,
         counts=counts,
-        weighted_counts=counts * 1.0,
+        weighted_counts=counts.astype(np.float64),
         certificate=certificate,
         search=None,
         profiles=profile_columns((each for rule in rules.rules for each in rule.conditions), features),
@@ -117,7 +119,9 @@ def certified_model(
     )
 
 
-def _load(subjects: list[Model | DecisionList], source: Any, target: str, reading: ReadOptions) -> Table:
+def _load(
+    subjects: list[Model | DecisionList], source: Any, target: str, by: str | None, reading: ReadOptions
+) -> Table:
     kinds: dict[str, Kind | None] = {}
     texts: dict[str, set[str]] = {}
     for subject in reversed(subjects):
@@ -125,7 +129,7 @@ def _load(subjects: list[Model | DecisionList], source: Any, target: str, readin
         kinds |= {name: kind or kinds.get(name) for name, kind in column_kinds(rules).items()}
         texts |= known_texts(subject.profiles) if isinstance(subject, Model) else named_categories(rules)
         texts[str(target)] = {label for label in rules.labels if isinstance(label, str)}
-    return load_table(source, reading, kinds=kinds, categories=texts)
+    return load_table(source, reading, kinds=kinds, categories=texts, needed=[*kinds, target, by or target])
 
 
 def _check_columns(study: Study, lists: list[DecisionList]) -> None:
@@ -201,7 +205,7 @@ def _comparison(study: Study, outcomes: Outcomes, other: DecisionList) -> Compar
     return compare(labels.classes, labels.codes, own.given, theirs.given, np.flatnonzero(study.usable))
 
 
-def _idle_rules(outcomes: Outcomes) -> dict[int, Literal["shadowed", "never fires"]]:
+def _idle_rules(outcomes: Outcomes) -> dict[int, Idleness]:
     rules = outcomes.rules.rules
     return {
         position: "shadowed"

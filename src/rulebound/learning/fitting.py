@@ -85,8 +85,7 @@ def fit_list(
     merits = counts if options.objective == "error" else class_probabilities(counts)
     *labels, default = (classes[each] for each in np.argmax(merits * scales, axis=1))
     learned = (
-        Rule(tuple(map(found.space.condition, rule)), label)
-        for rule, label in zip(found.candidate, labels, strict=True)
+        Rule(found.space.conditions(rule), label) for rule, label in zip(found.candidate, labels, strict=True)
     )
     extra = _pinned_cost(found.space, pinned_counts, [classes.index(rule.label) for rule in pinned])
     search = replace(search, objective=search.objective + extra, lower_bound=search.lower_bound + extra)

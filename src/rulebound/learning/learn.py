@@ -15,7 +15,7 @@ from rulebound.certificate.counting import Outcomes, align, count_cells
 from rulebound.certificate.drift import drift_warning
 from rulebound.learning.fitting import class_costs, fit_list, positive_class
 from rulebound.learning.origins import fingerprints
-from rulebound.learning.recall_floor import Floor, choose_holdout, fit_to_floor
+from rulebound.learning.recall_floor import fit_to_floor, plan_floor
 from rulebound.learning.study import Sample, Study, check_classes, open_study, split_options, warn_of_table
 from rulebound.model.model import Model
 from rulebound.model.profiles import profile_columns
@@ -36,10 +36,10 @@ def learn(table: Any, target: str, **options: Any) -> Model:
 def learn_from(
     study: Study, control: Control, *, stop_on_interrupt: bool = False, quiet: bool = False
 ) -> Model:
-    """With `stop_on_interrupt`, Ctrl-C ends the search and not the call. `quiet` skips the checks on the table."""
+    """With `stop_on_interrupt`, Ctrl-C ends only the search. `quiet` skips the checks on the table."""
     options = study.options
-    floor = None if options.min_recall is None else Floor(options.min_recall, options.delta)
-    plan = choose_holdout(study, floor) if floor else options.holdout
+    floor = None if options.min_recall is None else plan_floor(study, options.min_recall)
+    plan = floor.holdout if floor else options.holdout
     held = study.held_out(plan if isinstance(plan, Holdout) else None)
     training = study.sample(study.usable & ~held)
     check_classes(study, training.labels)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rulebound.base.arrays import Bools, Floats, Words
-from rulebound.base.errors import RuleboundError, suggest, warn
+from rulebound.base.errors import RuleboundError, check_names, warn
 from rulebound.base.holdout import Holdout
 from rulebound.base.options import Options
 from rulebound.base.phrases import counted, listed
@@ -28,10 +28,7 @@ _READING = tuple(each.name for each in fields(ReadOptions))
 
 def split_options(given: Mapping[str, Any]) -> tuple[Options, ReadOptions]:
     """The options of the search, and those that say how to read a file."""
-    names = [*_READING, *(each.name for each in fields(Options))]
-    for name in given:
-        if name not in names:
-            raise RuleboundError(f"There is no option {name!r}. {suggest(name, names)}")
+    check_names("option", given, [*_READING, *(each.name for each in fields(Options))])
     reading = ReadOptions.of({name: value for name, value in given.items() if name in _READING})
     return Options.of({name: value for name, value in given.items() if name not in _READING}), reading
 
@@ -61,6 +58,7 @@ class Study:
     weights: Floats | None
     usable: Bools  # the rows with a label and a weight above zero
     options: Options  # with columns named as the table names them
+    reading: ReadOptions
     pinned: tuple[Rule, ...] = ()
     warnings: list[str] = field(default_factory=list)
 
@@ -106,6 +104,7 @@ class Study:
             n_rows=self.table.n_rows,
             n_pinned=len(self.pinned),
             warnings=tuple(self.warnings),
+            reading=self.reading.lasting(),
         )
 
 
@@ -121,7 +120,7 @@ def open_study(source: Any, target: Any, options: Options, reading: ReadOptions)
     table = load_table(
         source, reading, kinds=kinds, categories=named_categories(first), ignore=options.ignore
     )
-    study = begin_study(table, target, options)
+    study = begin_study(table, target, options, reading)
     study.pinned = pinned
     for name in kinds:
         _check_feature(study, table[name].name, "pinned")
@@ -135,7 +134,7 @@ def open_study(source: Any, target: Any, options: Options, reading: ReadOptions)
     return study
 
 
-def begin_study(table: Table, target: Any, options: Options) -> Study:
+def begin_study(table: Table, target: Any, options: Options, reading: ReadOptions) -> Study:
     if not isinstance(target, str | int):
         raise RuleboundError(f"The target must be the name of a column, not a {type(target).__name__}.")
     outcome = table.find(str(target))
@@ -151,7 +150,7 @@ def begin_study(table: Table, target: Any, options: Options) -> Study:
         raise RuleboundError(f"{option} names the target, {outcome.name!r}.")
     weights = None if options.weights is None else _read_weights(table[options.weights], ~outcome.missing())
     features = table.without(outcome.name, *options.ignore, *([options.weights] if options.weights else []))
-    study = Study(table, outcome, features, weights, ~outcome.missing(), options)
+    study = Study(table, outcome, features, weights, ~outcome.missing(), options, reading)
     if not study.usable.any():
         raise RuleboundError(
             f"No row has a label in {outcome.name!r}." if table.n_rows else "The table has no rows."
@@ -178,7 +177,8 @@ def check_classes(study: Study, labels: Labels) -> None:
 def check_class_count(name: str, labels: Labels) -> None:
     if len(labels.classes) > MAX_CLASSES:
         raise RuleboundError(
-            f"The target {name!r} has {len(labels.classes):,} distinct values, and the limit is {MAX_CLASSES} "
+            f"The target {name!r} has {len(labels.classes):,} distinct values, and the limit is "
+            f"{MAX_CLASSES} "
             "classes. If it is continuous, cut it into a few classes first."
         )
 
@@ -239,6 +239,7 @@ def _read_weights(column: Column, labelled: Bools) -> Floats:
     if len(wrong := np.flatnonzero(labelled & ~(np.isfinite(column.values) & (column.values >= 0)))):
         value = "a blank" if np.isnan(column.values[wrong[0]]) else f"{column.values[wrong[0]]:g}"
         raise RuleboundError(
-            f"The weights in {column.name!r} must be finite and not negative, but row {wrong[0] + 1:,} has {value}."
+            f"The weights in {column.name!r} must be finite and not negative, but row "
+            f"{wrong[0] + 1:,} has {value}."
         )
     return column.values

@@ -69,14 +69,16 @@ def open_document(content: bytes, name: str) -> tuple[str, dict[str, Any]]:
             raise ValueError(f"{version!r} is no format version")
     if version > FORMAT_VERSION:
         raise RuleboundError(
-            f"{name!r} is from a later version of rulebound: it has format version {version}, and this release "
+            f"{name!r} is from a later version of rulebound: it has format version {version}, and "
+            "this release "
             f"reads up to {FORMAT_VERSION}. Upgrade to a newer rulebound."
         )
     with naming_damage(name):
         _check_nesting(body)
         if body.pop("checksum") != _checksum(body):
             raise ValueError(
-                "it has changed since it was saved, so its figures cannot be trusted. To edit a list, export it "
+                "it has changed since it was saved, so its figures cannot be trusted. To edit a "
+                "list, export it "
                 "as text and certify that"
             )
     return kind, body

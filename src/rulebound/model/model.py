@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulebound.base.arrays import Floats, Ints
-from rulebound.base.errors import RuleboundError
+from rulebound.base.errors import RuleboundError, warn
 from rulebound.base.files import PathLike
+from rulebound.base.phrases import listed
 from rulebound.base.results import SearchResult
 from rulebound.certificate.certificate import Certificate
 from rulebound.model.profiles import Profile, load_new_rows
@@ -29,6 +30,7 @@ class Record:
     n_rows: int  # in the whole table
     n_pinned: int = 0
     warnings: tuple[str, ...] = ()
+    reading: Mapping[str, Any] = field(default_factory=dict)  # see `ReadOptions.lasting`
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,7 +62,8 @@ class Model:
 
     def which_rule(self, table: Any, **reading: Any) -> Ints:
         """The rule that decides each row, from 0. `len(rules)` stands for the else."""
-        return deciding_rules(self.rules, load_new_rows(table, ReadOptions.of(reading), self.profiles))
+        options = ReadOptions.of(reading).after(self.record.reading)
+        return deciding_rules(self.rules, load_new_rows(table, options, self.profiles))
 
     def predict(self, table: Any, **reading: Any) -> NDArray[Any]:
         """Each row's label."""
@@ -76,9 +79,10 @@ class Model:
         output: Literal["label", "probability", "rule"] = "label",
         positive: Label | None = None,
     ) -> str:
-        """One CASE expression. A probability is that of `positive`: the model's, or the second of two classes."""
+        """One CASE expression. A probability is that of `positive`, by default the model's own."""
         from rulebound.rules.sql import case_sql
 
+        self._warn_of_coded_blanks()
         if output == "label":
             return self.rules.to_sql(dialect)
         if output == "rule":
@@ -104,7 +108,15 @@ class Model:
         return 1 if len(self.class_labels) == 2 else None
 
     def to_python(self) -> str:
+        self._warn_of_coded_blanks()
         return self.rules.to_python()
+
+    def _warn_of_coded_blanks(self) -> None:
+        if codes := [repr(code) for code in self.record.reading.get("missing", ()) if code]:
+            warn(
+                f"The model reads {listed(codes)} as a blank, and an export does not. Turn those into "
+                "nulls first."
+            )
 
     def to_text(self) -> str:
         """The list with its counts as comments, to edit and certify again. It says what it was trained on."""

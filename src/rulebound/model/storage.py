@@ -9,19 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulebound.base.arrays import Ints
+from rulebound.base.control import Stop
 from rulebound.base.errors import check_amount, check_count, check_share
 from rulebound.base.files import PathLike
 from rulebound.base.results import SearchResult
-from rulebound.certificate.certificate import Basis, Certificate
+from rulebound.certificate.certificate import Basis, Certificate, Idleness
 from rulebound.model.envelope import write_document
 from rulebound.model.model import Model, Record
 from rulebound.model.profiles import Profile
 from rulebound.rules.decision_list import DecisionList, column_kinds
 from rulebound.rules.json_form import label_from_json, list_from_json, list_to_json
 from rulebound.tables.labels import Label
+from rulebound.tables.options import ReadOptions
 from rulebound.tables.table import Kind
 
 KIND = "model"
+_IDLE = get_args(Idleness)
 
 
 def save_model(model: Model, path: PathLike) -> None:
@@ -59,14 +62,19 @@ def model_from_json(body: dict[str, Any]) -> Model:
     if {name: profile.kind for name, profile in profiles.items()} != column_kinds(rules):
         raise ValueError("its columns are not those of its list")
     costs, search = body["class_costs"], body["search"]
+    certificate = _certificate(body["certificate"], rules)
+    if not set(classes) <= set(certificate.classes):
+        raise ValueError("its certificate lacks a class")
+    if costs is not None and len(costs) != len(classes):
+        raise ValueError("its costs do not fit its classes")
     return Model(
         rules=rules,
         target=str(body["target"]),
         class_labels=classes,
         counts=_counts(body["counts"], rules, classes, np.int64),
         weighted_counts=_counts(body["weighted_counts"], rules, classes, np.float64),
-        certificate=_certificate(body["certificate"], rules),
-        search=None if search is None else SearchResult(**search),
+        certificate=certificate,
+        search=None if search is None else _search(search),
         profiles=profiles,
         record=record_from_json(body["record"]),
         holdout_rows=_rows_from_text(body["holdout_rows"]),
@@ -84,15 +92,44 @@ def profiles_from_json(data: dict[str, Any]) -> dict[str, Profile]:
         name: Profile(
             kind=None if each["kind"] is None else Kind(each["kind"]),
             had_blanks=bool(each["had_blanks"]),
-            values=None if each["values"] is None else tuple(each["values"]),
-            named=tuple(each["named"]),
+            values=None
+            if each["values"] is None
+            else _each_typed(each["values"], str if each["kind"] == Kind.TEXT else float),
+            named=_each_typed(each["named"], str),
         )
         for name, each in data.items()
     }
 
 
 def record_from_json(data: dict[str, Any]) -> Record:
-    return Record(**data | {"warnings": tuple(data["warnings"])})
+    return Record(
+        options=_typed(data["options"], dict),
+        version=_typed(data["version"], str),
+        fingerprint=_typed(data["fingerprint"], str),
+        n_rows=check_count("n_rows", data["n_rows"]),
+        n_pinned=check_count("n_pinned", data["n_pinned"]),
+        warnings=_each_typed(data["warnings"], str),
+        reading=ReadOptions.of(data["reading"]).lasting(),
+    )
+
+
+def _search(data: dict[str, Any]) -> SearchResult:
+    if data["stopped"] not in (None, *get_args(Stop)):
+        raise ValueError(f"{data['stopped']!r} is no reason for a search to stop")
+    objective, lower_bound = (float(data[name]) for name in ("objective", "lower_bound"))
+    return SearchResult(
+        _typed(data["optimal"], bool), objective, lower_bound, _typed(data["scope"], str), data["stopped"]
+    )
+
+
+def _typed(value: Any, wanted: Any) -> Any:
+    if not isinstance(value, wanted):
+        raise ValueError(f"{value!r} is of the wrong type")
+    return value
+
+
+def _each_typed(values: Any, wanted: Any) -> tuple[Any, ...]:
+    return tuple(_typed(value, wanted) for value in _typed(values, list))
 
 
 def _certificate(data: dict[str, Any], rules: DecisionList) -> Certificate:
@@ -109,20 +146,24 @@ def _certificate(data: dict[str, Any], rules: DecisionList) -> Certificate:
         n_columns=check_count("n_columns", data["n_columns"]),
         pilot_rows=check_count("pilot_rows", data["pilot_rows"]),
         tested_recall=tested and (classes[classes.index(tested[0])], check_share("min_recall", tested[1])),
-        idle_rules=dict(data["idle_rules"]),
+        idle_rules={range(len(rules) + 1)[rule]: _IDLE[_IDLE.index(why)] for rule, why in data["idle_rules"]},
     )
 
 
 def _classes(data: list[Any], rules: DecisionList) -> tuple[Label, ...]:
     classes = tuple(map(label_from_json, data))
-    if not set(rules.labels) <= set(classes):
-        raise ValueError("its list has a label that is not a class")
+    if len(set(classes)) < len(classes) or not set(rules.labels) <= set(classes):
+        raise ValueError("its classes are not those of its list")
     return classes
 
 
 def _counts(data: Any, rules: DecisionList, classes: tuple[Label, ...], dtype: type) -> NDArray[Any]:
     counts: NDArray[Any] = np.array(data, dtype=dtype)
-    if counts.shape != (len(rules) + 1, len(classes)) or not (counts >= 0).all():
+    if (
+        counts.shape != (len(rules) + 1, len(classes))
+        or not 0 <= counts.min() <= counts.max() < 1e300
+        or not counts.any()
+    ):
         raise ValueError("its counts do not fit its list")
     return counts
 

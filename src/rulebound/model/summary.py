@@ -66,7 +66,8 @@ def cut_offs(model: Model, positive: Label) -> list[CutOff]:
 
 def annotated_list(model: Model, *, with_origin: bool = False) -> str:
     comments = [
-        f"{counted(int(row.sum()), 'row')}{_shares(model, weighted)}{' (pinned)' * (rule < model.record.n_pinned)}"
+        f"{counted(int(row.sum()), 'row')}{_shares(model, weighted)}"
+        + " (pinned)" * (rule < model.record.n_pinned)
         for rule, (row, weighted) in enumerate(zip(model.counts, model.weighted_counts, strict=True))
     ]
     return format_list(model.rules, comments, with_origin=with_origin)
@@ -86,6 +87,8 @@ def _shares(model: Model, counts: Floats) -> str:
 def list_notes(model: Model) -> list[str]:
     """How to read the list, and what a reader might miss in it."""
     notes = [wording.MISSING_VALUES] if len(model.rules) else []
+    if codes := [repr(code) for code in model.record.reading.get("missing", ()) if code]:
+        notes.append(f"The model takes {listed(codes)} for a missing value, in new rows too.")
     if model.record.options.get("weights"):
         notes.append("The shares are weighted. The errors, recalls and bounds count each row once.")
     if model.class_costs is not None:
@@ -105,15 +108,21 @@ def list_notes(model: Model) -> list[str]:
 
 
 def _cut_off_sentence(model: Model, costs: Floats) -> str:
-    measure = "share" if model.record.options["objective"] == "error" else "probability"
+    measure = "share" if model.record.options.get("objective") == "error" else "probability"
     if len(costs) == 2:
         position = model.class_labels.index(leading_class(model))
         label, cut_off = format_label(model.class_labels[position]), 1 - costs[position] / costs.sum()
-        return f"The cut-off: a learned rule says {label} where its {measure} is above {percent(cut_off)}, not 50%."
+        return (
+            f"The cut-off: a learned rule says {label} where its {measure} is above "
+            f"{percent(cut_off)}, not 50%."
+        )
     each = (
         f"{format_label(label)} {cost:.3g}" for label, cost in zip(model.class_labels, costs, strict=True)
     )
-    return f"The cut-off: a learned rule says the class with the highest {measure} times cost: {listed(each, 12)}."
+    return (
+        f"The cut-off: a learned rule says the class with the highest {measure} times cost: "
+        f"{listed(each, 12)}."
+    )
 
 
 def _floor_notes(model: Model, positive: Label) -> list[str]:
@@ -121,10 +130,12 @@ def _floor_notes(model: Model, positive: Label) -> list[str]:
     if all(label == positive for label in model.rules.labels):
         floor = exact_percent(model.certificate.recall_floors[positive])
         return [
-            f"Nobody can be cleared at a recall of {floor}: every row is flagged {name}. Add cases, or lower it."
+            f"Nobody can be cleared at a recall of {floor}: every row is flagged {name}. Add cases, "
+            "or lower it."
         ]
     return [
-        f"The labels follow the recall floor, and no cut-off of 50%: a row that no rule clears is flagged {name}."
+        "The labels follow the recall floor, and no cut-off of 50%: a row that no rule clears is "
+        f"flagged {name}."
     ]
 
 
@@ -160,7 +171,7 @@ def search_sentences(model: Model) -> list[str]:
     if search is None:
         picked = "This is the best list found that passes the recall floor, not proved optimal."
         return [picked] if model.certificate.tested_recall else []
-    unit = " nats" if model.record.options["rule_penalty"] is None else ""
+    unit = " nats" if model.record.options.get("rule_penalty") is None else ""
     scope = search.scope + ", after the pinned rules" * bool(model.record.n_pinned)
     if search.optimal:
         return [f"This list is proved optimal (objective {search.objective:.6g}{unit}) among {scope}."]

@@ -76,7 +76,7 @@ class ColumnCode:
         return self.operator_bits[operator] - np.log2(chances)
 
     def set_bits(self, operator: Operator, size: int, member_bits: float) -> float:
-        """A size, then that many members. A set can be listed in `size!` orders, and gets the chance of all."""
+        """A size, then that many members. A set gets the chance of all its `size!` orders."""
         usual_sizes = max(1, len(self._masses) // 2)
         chance = _LARGE_SET * count_chance(size)
         if size <= usual_sizes:

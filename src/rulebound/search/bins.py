@@ -27,8 +27,7 @@ def bins_of(space: Space) -> Bins:
             runs += [(start + low, start + high) for low, high in _runs(entry, of_levels, last)]
             first_runs.append(len(runs))
         columns.append((start + last + 1, len(first_runs) - 1))
-    layout = (np.array(each, dtype=np.int64) for each in (columns, first_runs, runs))
-    return Bins(of_rows, *layout, space.problem.groups)
+    return Bins(of_rows, np.array(columns), np.array(first_runs), np.array(runs), space.problem.groups)
 
 
 def new_histogram(bins: Bins, n_classes: int, max_rules: int) -> Histogram:

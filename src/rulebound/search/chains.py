@@ -56,7 +56,7 @@ class Annealer:
         if cost == math.inf:  # banded weights can tip the order of two nearly equal risks
             return start
         # The spare room keeps two threads' generators out of one cache line.
-        generator = seed.generate_state(17, np.uint64)[8:9]
+        generator = seed.generate_state(17, np.uint64).astype(np.uint64)[8:9]
         chain = Chain(
             current, current.copy(), current.copy(), current.copy(), np.array([cost, cost]), generator
         )

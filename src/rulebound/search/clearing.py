@@ -5,7 +5,6 @@ blank clears nobody. Class 1 is the cases, and class 0 the rest.
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,56 +14,44 @@ from rulebound.rules.condition import Condition
 from rulebound.search.heuristic import Found, Round, improve
 from rulebound.search.kernels.compiling import announcing_compilation
 from rulebound.search.objectives import Pricing
+from rulebound.search.peeling import peel
 from rulebound.search.space import Space
 
-TUNE = dict(evidence=2.0, steps=14, low=0.04, high=1.2)
-_ROUNDS = (Round(2, 1, 0.06, 0.02, 0.08),)
-
-
-@dataclass(frozen=True)
-class Clearing:
-    rules: tuple[tuple[Condition, ...], ...]
-    missed: float  # the weight of the cases that it clears
-    cleared: float  # the weight of the other rows that it clears
+_BOLDNESS = (
+    2.0  # held-out rows check the list, so it may be longer than the training rows alone would justify
+)
+_SLOPES = np.geomspace(0.02, 1, 14)
+_ROUNDS = (Round(2, 1, 0.08, 0.02, 0.08),)
 
 
 def clearing_pricing(slope: float, totals: Floats) -> Pricing:
     """Clear a group if its share of the cases is under `slope` times its share of the rest."""
     # About what a cleared row tells, in nats: the log of the chance that any row is not a case.
-    gain = TUNE["evidence"] * math.log1p(totals[1] / totals[0])
+    gain = _BOLDNESS * math.log1p(totals[1] / totals[0])
     scales = gain * np.array([1, totals[0] / totals[1] / slope])
     return Pricing(scales, float(totals @ scales), mistake_cost=1.0)
 
 
-def clearing_lists(space: Space, most_missed: float, seed: int, control: Control) -> list[Clearing]:
-    """Each clears more training rows, and misses more cases, than the one before."""
+def clearing_lists(
+    space: Space, misses: float, seed: int, control: Control
+) -> list[list[tuple[Condition, ...]]]:
+    """Search for a list that misses cases weighing `misses`, or a little more, and narrow it step by step.
+
+    Any one list is fitted to its few misses, and would often fail a test on new cases. In fine steps, the
+    test itself can pick how far to go.
+    """
     problem = space.problem
     totals = np.bincount(problem.labels, problem.weights, minlength=2).astype(np.float64)
     if not space.entries or not totals.all() or problem.limits.max_rules == 0:
         return []
-    found, lists = Found(space), []
-    slopes = np.geomspace(TUNE["low"], TUNE["high"], TUNE["steps"])
+    found = boldest = Found(space)
     with announcing_compilation(control):
-        for step, slope in enumerate(slopes):
+        for step, slope in enumerate(_SLOPES):
             start = Found(found.space.repriced(clearing_pricing(slope, totals)), found.candidate)
-            seconds = control.seconds_left / (len(slopes) - step)
+            seconds = control.seconds_left / (len(_SLOPES) - step)
             found = improve(start, _ROUNDS, [seed, step], control, seconds, f"Searching, step {step + 1}")
-            lists += (prefixes := _prefixes(found))
-            if control.stopped or (prefixes and prefixes[-1].missed > most_missed):
+            boldest = found if found.candidate else boldest
+            if control.stopped or found.space.problem.tally(found.candidate)[1][:-1, 1].sum() >= misses:
                 break
-    return _undominated([each for each in lists if each.missed <= most_missed])
-
-
-def _prefixes(found: Found) -> list[Clearing]:
-    """The risk rises down the list, so each of its beginnings is a more cautious list."""
-    running = np.cumsum(found.space.problem.tally(found.candidate)[1], axis=0)
-    rules = [tuple(map(found.space.condition, rule)) for rule in found.candidate]
-    return [Clearing(tuple(rules[: end + 1]), running[end, 1], running[end, 0]) for end in range(len(rules))]
-
-
-def _undominated(lists: list[Clearing]) -> list[Clearing]:
-    kept: list[Clearing] = []
-    for each in sorted(lists, key=lambda each: (each.missed, -each.cleared, sum(map(len, each.rules)))):
-        if not kept or each.cleared > kept[-1].cleared:
-            kept.append(each)
-    return kept
+    lists = reversed(peel(boldest.space.problem, boldest.candidate))
+    return [[boldest.space.conditions(rule) for rule in candidate] for candidate in lists]

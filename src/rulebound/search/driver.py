@@ -6,7 +6,7 @@ from rulebound.base.phrases import counted
 from rulebound.base.results import SearchResult
 from rulebound.prior.features import OrderedFeature
 from rulebound.search.exact.proof import Proof, check_pool, prove
-from rulebound.search.heuristic import FULL, GLANCE, Found, improve
+from rulebound.search.heuristic import FULL, GLANCE, Found, flawless, improve
 from rulebound.search.kernels.compiling import announcing_compilation
 from rulebound.search.pruning import prune
 from rulebound.search.space import Space
@@ -23,10 +23,11 @@ def find_best(space: Space, options: Options, control: Control) -> tuple[Found, 
     with announcing_compilation(control):
         found, proof = _search(found, options, control)
     found = Found(found.space, prune(found.space.problem, proof.candidate))
-    lower_bound = found.cost if proof.optimal else min(proof.lower_bound, found.cost)
-    return found, SearchResult(
-        proof.optimal, found.cost, lower_bound, describe_scope(found.space), control.reason
-    )
+    optimal, lower_bound = proof.optimal, found.cost if proof.optimal else proof.lower_bound
+    scope = describe_scope(found.space)
+    if not options.prove and (sharper := flawless(found, control)):
+        found, optimal = sharper, optimal and sharper.cost <= found.cost
+    return found, SearchResult(optimal, found.cost, min(lower_bound, found.cost), scope, control.reason)
 
 
 def _search(found: Found, options: Options, control: Control) -> tuple[Found, Proof]:

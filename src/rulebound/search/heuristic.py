@@ -35,6 +35,8 @@ FULL = (Round(16, 1, 0.45, 0.05, 0.6), Round(6, 6, 0.3, 0.04, 0.3), Round(4, 2, 
 GLANCE = (Round(1, 1, 0.01, 0.03, 0.03),)
 _MOVES, _MOVES_PER_CONDITION = 280_000, 140
 _FULL_EFFORT_ROWS = 8_000  # fewer rows support fewer rules, and on more rows each move costs more
+_FULL_EFFORT_CONDITIONS = 3_000  # in a larger pool, the urn has already picked out the telling ones
+_FEW_MISTAKES = 20
 _LOWEST_START, _COLDEST = 2.0, 0.5  # in nats
 
 
@@ -123,20 +125,44 @@ def _evidence(problem: Problem) -> float:
 
 
 def _all_moves(problem: Problem) -> float:
+    n_conditions = min(len(problem.truth), math.sqrt(_FULL_EFFORT_CONDITIONS * len(problem.truth)))
     # Small tables go by weight, so that a weight of 2 searches just as two rows do.
     small = min(1, problem.weights.sum() / _FULL_EFFORT_ROWS) ** 0.5
     large = min(1, 2 * _FULL_EFFORT_ROWS / problem.n_rows) ** 0.6
-    return (_MOVES + _MOVES_PER_CONDITION * len(problem.truth)) * max(small, 0.02) * large
+    return (_MOVES + _MOVES_PER_CONDITION * n_conditions) * max(small, 0.02) * large
 
 
 def _settled(found: Found, control: Control) -> Found:
     """Tune the conditions, fit the noise to the list, and drop what it does not need."""
     if not found.space.complete:
-        rules = refine(found.space, found.candidate, control)
-        larger = found.space.extended(entry for rule in rules for entry in rule)
-        tuned = Found(larger, larger.candidate(rules))
+        tuned = _refined(found, control, fit_alone=False)
         found = tuned if tuned.cost <= found.cost else found
     space = found.space
     if space.pricing.noise is not None:
         space = space.repriced(space.pricing.with_noise_of(space.problem.tally(found.candidate)[1]))
     return Found(space, prune(space.problem, found.candidate))
+
+
+def _refined(found: Found, control: Control, *, fit_alone: bool) -> Found:
+    rules = refine(found.space, found.candidate, control, fit_alone=fit_alone)
+    larger = found.space.extended(entry for rule in rules for entry in rule)
+    return Found(larger, larger.candidate(rules))
+
+
+def flawless(found: Found, control: Control) -> Found | None:
+    """The same list with no mistake at all, if finer conditions give that.
+
+    A round threshold can be worth a mistake or two in bits. But where the rows separate perfectly, nobody
+    wants that trade.
+    """
+
+    def mistakes(each: Found) -> float:
+        counts = each.space.problem.tally(each.candidate)[1]
+        return float((counts.sum(axis=1) - counts.max(axis=1)).sum())
+
+    if not 0 < mistakes(found) <= _FEW_MISTAKES * found.space.problem.weights.max():
+        return None
+    sharper = _refined(found, control, fit_alone=True)
+    if mistakes(sharper) > 0 or sharper.cost == math.inf:
+        return None
+    return Found(sharper.space, prune(sharper.space.problem, sharper.candidate))

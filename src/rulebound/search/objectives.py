@@ -26,7 +26,7 @@ class Pricing:
 
     @property
     def nat(self) -> float:
-        """The scale of the cost. Under `rule_penalty`, what does the work of a nat in the other objectives."""
+        """The scale of the cost. Under `rule_penalty`, what stands in for a nat."""
         return 1.0 if self.rule_penalty is None else max(self.rule_penalty / 10, 0.3 / self.total)
 
     @property

@@ -11,7 +11,7 @@ def prune(problem: Problem, candidate: Candidate) -> Candidate:
     """Drop every rule and every condition that the list is no worse without."""
     cost = problem.cost(candidate)
     while True:
-        for shorter in _shorter_lists(candidate):
+        for shorter in shorter_lists(candidate):
             if (shorter_cost := problem.cost(shorter)) <= cost * (1 + _TOLERANCE):
                 candidate, cost = shorter, shorter_cost
                 break
@@ -19,7 +19,7 @@ def prune(problem: Problem, candidate: Candidate) -> Candidate:
             return candidate
 
 
-def _shorter_lists(candidate: Candidate) -> Iterator[Candidate]:
+def shorter_lists(candidate: Candidate) -> Iterator[Candidate]:
     for position, rule in reversed(list(enumerate(candidate))):
         before, after = candidate[:position], candidate[position + 1 :]
         yield (*before, *after)

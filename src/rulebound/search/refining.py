@@ -53,10 +53,13 @@ class _Slot:
         return np.where(allowed, problem.objective.misfit(counts[:, self._rule :]).sum(axis=1), math.inf)
 
 
-def refine(space: Space, candidate: Candidate, control: Control) -> list[list[Entry]]:
-    """The list with each condition in turn moved to its best place, given the others."""
-    rules, rate = space.entries_of(candidate), space.pricing.nats_per_bit or _ROUNDNESS
-    problem = space.problem
+def refine(space: Space, candidate: Candidate, control: Control, *, fit_alone: bool) -> list[list[Entry]]:
+    """The list with each condition in turn moved to its best place, given the others.
+
+    With `fit_alone`, a condition's bits only break ties.
+    """
+    rules, problem = space.entries_of(candidate), space.problem
+    rate = max(0 if fit_alone else space.pricing.nats_per_bit, _ROUNDNESS)
     sizes, counts = problem.tally(candidate)
     tally = np.column_stack([counts, sizes])
 
@@ -71,7 +74,7 @@ def refine(space: Space, candidate: Candidate, control: Control) -> list[list[En
     for position, rule in enumerate(rules):
         for place, entry in enumerate(rule):
             feature = space.features[entry.feature]
-            if feature.complete or not entry.levels or control.stopped:
+            if (feature.complete and not fit_alone) or not entry.levels or control.stopped:
                 continue
             rows = np.flatnonzero(reaching & passing(rule[:place] + rule[place + 1 :]))
             fallback = _first_to_hold(holds, position + 1, rows)

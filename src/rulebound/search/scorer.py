@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import gammaln
 
-from rulebound.base.arrays import Floats, Ints
+from rulebound.base.arrays import Floats, Ints, Words
 from rulebound.search.kernels.scoring import FIRST_WORD, N_WORDS, OFFSET, Scoring, Trail
 from rulebound.search.problem import CONCENTRATION, Candidate, Problem, pack
 
@@ -49,18 +49,17 @@ class Scorer:
             positive=limits.positive,
         )
 
-    def condition_counts(self) -> tuple[Floats, Floats]:
-        """The weight of each class among the rows that pass each condition, and among all rows."""
+    def condition_counts(self, within: Words | None = None) -> tuple[Floats, Floats]:
+        """The weight of each class among the rows `within` that pass each condition, and among them all."""
         truth, n_classes = self.scoring.truth, len(self.scoring.class_scales)
         counts, totals = np.zeros((len(truth), n_classes)), np.zeros(n_classes)
-        layout = zip(self.scoring.segments, self.scoring.segment_weights, self._sizes, strict=True)
-        for (first, n_words, offset, label), weight, size in layout:
-            totals[label] += weight * size
-            for block in range(0, len(truth), _BLOCK):
-                rows = (
-                    truth[block : block + _BLOCK, first : first + n_words] & self._everyone[offset:][:n_words]
-                )
-                counts[block : block + _BLOCK, label] += weight * np.bitwise_count(rows).sum(axis=1)
+        layout = zip(self.scoring.segments, self.scoring.segment_weights, strict=True)
+        for (first, n_words, offset, label), weight in layout:
+            words, rows = slice(first, first + n_words), self._everyone[offset : offset + n_words]
+            rows = rows if within is None else rows & within[words]
+            totals[label] += weight * np.bitwise_count(rows).sum()
+            for block in (slice(start, start + _BLOCK) for start in range(0, len(truth), _BLOCK)):
+                counts[block, label] += weight * np.bitwise_count(truth[block, words] & rows).sum(axis=1)
         return counts, totals
 
     def new_trail(self, max_rules: int) -> Trail:

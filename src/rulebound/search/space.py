@@ -84,6 +84,11 @@ class Space:
         entry = self.entries[position]
         return self.features[entry.feature].condition(entry.split)
 
+    def conditions(self, rule: Iterable[int]) -> tuple[Condition, ...]:
+        """In the order of the table's columns, and a range's lower end first."""
+        order = sorted(rule, key=lambda each: (self.entries[each].feature, -self.entries[each].side))
+        return tuple(map(self.condition, order))
+
     def candidate(self, rules: Iterable[Iterable[Entry]]) -> Candidate:
         return tuple(tuple(sorted(self.positions[entry] for entry in rule)) for rule in rules)
 

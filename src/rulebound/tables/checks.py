@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulebound.base.arrays import Floats, Ints, Words
+from rulebound.base.phrases import counted, listed
 from rulebound.tables.table import Column, Kind, Table
 
 _SAMPLE_ROWS = 1000
@@ -17,7 +18,6 @@ _NEARLY_UNIQUE = 0.95
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|key|index|mrn|no|nr|number)\W*$|^id[\W_]|^unnamed)|[a-z]I[dD]$")
 _LEAK_CONFUSION = 0.04  # what one wrong label in a hundred gives, with two classes of one size
 _MANY_REPEATS = 0.05
-_NAMES_SHOWN = 5
 
 
 def describe(table: Table) -> str:
@@ -27,38 +27,33 @@ def describe(table: Table) -> str:
     kinds = ", ".join(f"{counts[kind]:,} {kind}" for kind in Kind if counts[kind])
     blanks = sum(int(np.count_nonzero(column.missing())) for column in columns)
     return (
-        f"Read {_counted(table.n_rows, 'row')} and {_counted(len(columns), 'column')}"
+        f"Read {counted(table.n_rows, 'row')} and {counted(len(columns), 'column')}"
         + (f" ({kinds})" if kinds else "")
-        + (f", with {_counted(blanks, 'blank cell')}" if blanks else "")
+        + (f", with {counted(blanks, 'blank cell')}" if blanks else "")
         + (f": {table.description}." if table.description else ".")
     )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def table_warnings(features: Table, target: Column, hashes: Words) -> list[str]:
     """What a person should know before trusting a list. `hashes` has one entry for each row."""
     ids = [name for name, column in features.columns.items() if id_like(column)]
-    warnings = [_continuous_target(target), _repeated_rows(features, hashes)]
+    warnings = [_continuous_target(target), duplicates_warning(features, hashes)]
     if ids:
-        subject = f"Column {ids[0]!r} looks like an ID" if len(ids) == 1 else f"{_listed(ids)} look like IDs"
+        subject = (
+            f"Column {ids[0]!r} looks like an ID"
+            if len(ids) == 1
+            else f"{listed(map(repr, ids))} look like IDs"
+        )
         warnings.append(
             f"{subject}: nearly every row has its own value, which says nothing of new rows. See --ignore."
         )
     if leaks := _leaks(features, target):
-        subject = f"Column {leaks[0]!r}" if len(leaks) == 1 else f"Each of {_listed(leaks)}"
+        subject = f"Column {leaks[0]!r}" if len(leaks) == 1 else f"Each of {listed(map(repr, leaks))}"
         warnings.append(
             f"{subject} all but gives {target.name!r} away. If it is not known before the outcome, leave it "
             "out with --ignore."
         )
     return [warning for warning in warnings if warning]
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(map(repr, names[:_NAMES_SHOWN])) + more
 
 
 def _count_distinct(values: NDArray[Any]) -> int:
@@ -136,7 +131,7 @@ def _confusion(column: Column, rows: Ints, labels_by_row: Ints) -> float:
     return float((np.count_nonzero(differ) - (len(shares) - 1)) / len(differ) / chance)
 
 
-def _repeated_rows(features: Table, hashes: Words) -> str | None:
+def duplicates_warning(features: Table, hashes: Words) -> str | None:
     repeats = len(hashes) - _count_distinct(hashes)
     if repeats < max(5, _MANY_REPEATS * len(hashes)) or not _are_copies(features, hashes):
         return None

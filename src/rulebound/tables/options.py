@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from numbers import Real
 from typing import Any
 
-from rulebound.base.errors import RuleboundError, check_count, suggest
+from rulebound.base.errors import RuleboundError, check_count, check_names
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,23 @@ class ReadOptions:
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "ReadOptions":
-        known = [field.name for field in fields(cls)]
-        for name in options:
-            if name not in known:
-                raise RuleboundError(f"There is no reading option {name!r}. {suggest(name, known)}")
+        check_names("reading option", options, [field.name for field in fields(cls)])
         return cls(**options)
+
+    def lasting(self) -> dict[str, Any]:
+        """The options that say how values are spelt. They hold for later files too, as a layout does not."""
+        spellings = {"decimal": self.decimal, "date_format": self.date_format, "missing": list(self.missing)}
+        return {name: value for name, value in spellings.items() if value}
+
+    def after(self, lasting: Mapping[str, Any]) -> "ReadOptions":
+        """These options, with those that training kept wherever these are silent."""
+        earlier = ReadOptions.of(lasting)
+        return replace(
+            self,
+            decimal=self.decimal or earlier.decimal,
+            date_format=self.date_format or earlier.date_format,
+            missing=(*earlier.missing, *self.missing),
+        )
 
 
 def _texts(name: str, given: object) -> tuple[str, ...]:

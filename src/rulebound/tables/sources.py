@@ -38,7 +38,7 @@ def open_file(path: PathLike, reading: ReadOptions) -> Frame:
         raise RuleboundError(f"The file is an xls workbook, or has a password. {_FORMATS}.")
     if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:1000]):
         return _read_parquet(data)
-    data, encoding = _to_utf8(data, reading.encoding)
+    data, encoding = to_utf8(data, reading.encoding)
     notes += [] if encoding == "utf_8" else [encoding.replace("_", "-")]
     if re.match(rb'\s*(\[\s*)?\{\s*["}]', data) or Path(path).suffix.lower() in (".jsonl", ".ndjson"):
         return read_json_lines(data, reading.skip, notes)
@@ -78,7 +78,7 @@ def _unpack(data: bytes) -> bytes:
     return unpacked.getvalue()
 
 
-def _to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
+def to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     if encoding is None:
         # No threshold: how odd the text looks is no reason to refuse a table.
         found = charset_normalizer.from_bytes(

@@ -202,7 +202,7 @@ def _grow(
 
 @bare_inner
 def _evict(scoring: Scoring, trail: Trail, chain: Chain, new: int, ceiling: float) -> int:
-    """Write to the proposal the draft without the old rule that it misses least. Returns as `_propose` does."""
+    """Propose the draft without the old rule that it misses least. Returns as `_propose` does."""
     evicted = NO_CHANGE
     for rule in range(_copy_list(chain.draft, chain.proposal)):
         if rule != new:

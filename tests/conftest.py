@@ -1,0 +1,19 @@
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture
+def command(capsys, monkeypatch):
+    """Run the command line in this process. Gives the exit code, standard output and standard error."""
+    from rulebound.cli.app import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["rulebound", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        printed = capsys.readouterr()
+        return subprocess.CompletedProcess(arguments, ending.value.code, printed.out, printed.err)
+
+    return run
