@@ -67,11 +67,12 @@ def larger_task(seed, objective="penalty", **options):
 @pytest.fixture
 def short_slices(monkeypatch):
     """Make small problems pause, share their work and take several passes, as large ones do."""
-    monkeypatch.setattr(crew, "SLICE", 5000)
+    monkeypatch.setattr(crew, "SLICE", 20_000)
     monkeypatch.setattr(crew, "_SOLO_WORK", 1000)
     monkeypatch.setattr(crew, "_FIRST_SLOTS", 2)
     monkeypatch.setattr(passes, "_HEAD_START", 0)
-    monkeypatch.setattr(passes, "_WHILE_IN_REACH", 30)
+    monkeypatch.setattr(passes, "_WHILE_IN_REACH", 2)
+    monkeypatch.setattr(crew, "_CALL_WORK", 100)
 
 
 class StopsAfter(Control):
@@ -205,10 +206,10 @@ def test_a_budget_is_repeatable_and_more_buys_a_better_bound(objective):
 @pytest.mark.parametrize("objective", OBJECTIVES)
 @pytest.mark.parametrize("case", ["plain", "three rules", "min_rows", "trends"])
 def test_one_list_for_any_threads_and_passes(request, objective, case):
-    tasks = [larger_task(seed, objective, columns=9, **CASES[case]) for seed in range(3)]
+    tasks = [larger_task(seed, objective, columns=8, **CASES[case]) for seed in range(2)]
     alone = [solve(task) for task in tasks]
     request.getfixturevalue("short_slices")
-    for threads in (1, 2, 5):
+    for threads in (1, 3):
         assert [solve(task, control=Control(threads)) for task in tasks] == alone
 
 

@@ -21,18 +21,17 @@ from rulebound.search.exact.layout import (
     Terms,
     aligned,
 )
-from rulebound.search.exact.memory import Shares
+from rulebound.search.exact.memory import Shares, TooDeepError, most_pairs
 from rulebound.search.exact.meter import SLICE, Meter
 from rulebound.search.kernels.exact.descent import descend
 
-ROOT_SWEEPS, NODE_SWEEPS, F0, F1, F2 = 30, 5, 1, 2, 0.45
 _FIRST_SLOTS = 1 << 12
+_CALL_WORK = 100_000
 _SOLO_WORK = 2_000_000  # a pass that is shorter is not worth sharing
 _MOST_PAIR_BLOCKS = 3_000_000  # keeps a node brief in a large pool
-
-
-class TooDeepError(Exception):
-    """A stack is as deep as the memory allows, and the search needs more."""
+_ROOT_SWEEPS, _NODE_SWEEPS = 30, 5
+_FAR_SHARE = 0.45  # a node's pairs are balanced while it has this share of the root's gap left to close
+_SURPLUS_SHARES = (0, 1 / 16, 1 / 8, 1 / 4, 1 / 2)  # of the budget for each rule
 
 
 @dataclass
@@ -63,9 +62,9 @@ class Crew:
         meter: Meter,
     ) -> None:
         """`root` is all rows, as a set and as each channel's total. Only lists under `ceiling` are kept."""
-        self._terms, self._rules, self._pairing, self._root = terms, rules, pairing, root
+        self.terms, self._rules, self._pairing, self._root = terms, rules, pairing, root
         self._ceiling, self._shares, self._control, self._meter = ceiling, shares, control, meter
-        self._shared = np.zeros(4, dtype=np.int64)
+        self._shared = np.zeros(5, dtype=np.int64)
         self._stacks: list[Stack] = []
         self._memo = self._new_memo(min(_FIRST_SLOTS, shares.memo_slots))
         self._firsts = np.empty(0, dtype=np.int64)
@@ -79,7 +78,7 @@ class Crew:
     @property
     def goal(self) -> int:
         """Lists that tie with the start are not wanted. Those that tie with a better list are."""
-        return min(self._ceiling, self.best()[0] + self._terms.slop)
+        return min(self._ceiling, self.best()[0] + self.terms.slop)
 
     def best(self) -> tuple[int, list[int]]:
         """The top list's cost and rules, or the ceiling and no rules."""
@@ -89,25 +88,47 @@ class Crew:
 
     def expand_root(self) -> Pass:
         """Start the pass that is the proof."""
-        stack, pairing, blocks = self._new_stack(), self._pairing, len(self._rules.prices)
-        stack.rest[0], stack.totals[0] = self._root
-        stack.frames[0] = (0, -math.inf, math.inf, 0, 0, -1, blocks, 0, 0)
-        stack.active[0] = ~np.uint64(0)
-        stack.state[0].depth = 0
-        sweep = len(pairing.links) * (25 + 8 * blocks) // 2 + 1
-        sweeps = min(ROOT_SWEEPS, int(min(2 * SLICE, self._meter.left / 3)) // sweep)
-        self._shared[:] = (
-            self._ceiling,
-            0,
-            pairing.typical_price * F0,
-            sweeps if pairing.typical_price and sweeps > 2 else 0,
-        )
-        self._run([stack], 0)
-        self._shared[SWEEPS] = min(NODE_SWEEPS, self._shared[SWEEPS])
+        stack = self._new_stack()
+        self._choose_surplus(stack)
+        price, blocks = self._pairing.typical_price, len(self._rules.prices)
+        sweep = len(self._pairing.links) * (25 + 8 * blocks) // 2 + 1
+        sweeps = min(_ROOT_SWEEPS, int(min(2 * SLICE, self._meter.left / 3)) // sweep)
+        self._shared[:] = self._ceiling, 0, price, sweeps if price and sweeps > 2 else 0, 0
+        self._run_root(stack)
+        self._shared[SWEEPS] = min(_NODE_SWEEPS, self._shared[SWEEPS])
         self._firsts = stack.children[0, : stack.frames[0].end].copy()
         bounds = self._firsts >> layout.RULE_BITS << layout.RULE_BITS
-        self.root_bound = min(int(bounds.min(initial=self._ceiling)), self.best()[0]) - self._terms.slop
+        self.root_bound = min(int(bounds.min(initial=self._ceiling)), self.best()[0]) - self.terms.slop
         return Pass(self._ceiling, [stack])
+
+    def _run_root(self, stack: Stack) -> None:
+        stack.rest[0], stack.totals[0] = self._root
+        stack.frames[0] = (0, -math.inf, math.inf, 0, 0, -1, len(self._rules.prices), 0, 0, 0)
+        stack.active[0] = ~np.uint64(0)
+        stack.state[0].depth = 0
+        self._run([stack], 0)
+
+    def _choose_surplus(self, stack: Stack) -> None:
+        """Under a cap on rules, double the surplus while the root's pairs gain more than it costs."""
+        plain, cap, budget = self._pairing, self.terms.max_rules, self._ceiling - int(self._root[1][-2])
+        if cap == 1 or cap == layout.UNLIMITED or cap * self.terms.min_price > budget / 2:
+            return
+        self._shared[:] = self._ceiling, 0, 0, 0, 1
+        capacities, best = plain.capacities.copy(), (-math.inf, 0)
+
+        def set_surplus(surplus: int) -> None:
+            np.add(capacities, surplus, out=plain.capacities)
+            self._pairing = plain._replace(surplus=surplus, typical_price=plain.typical_price + surplus)
+
+        for share in _SURPLUS_SHARES:
+            set_surplus(int(share * (budget >> plain.grain_bits) / cap))
+            self._run_root(stack)
+            # Further down there are fewer rows to pair, and the looser the cap, the less it has tightened.
+            bound = stack.frames[0].paired - (0.6 + 0.1 * cap) * cap * self._pairing.surplus
+            if bound < best[0]:
+                break
+            best = (bound, self._pairing.surplus)
+        set_surplus(best[1])
 
     def start(self, limit: int, finished: Pass | None) -> Pass:
         """Start another pass, on the stacks of one that has finished."""
@@ -116,31 +137,31 @@ class Crew:
         _set_children(stacks[0], 0, self._firsts)
         return Pass(limit, stacks)
 
-    def advance(self, current: Pass) -> None:
-        """Go on with a pass for a slice, which is short while the pass is young."""
+    def advance(self, current: Pass) -> int:
+        """Go on with a pass for a slice, which is short while the pass is young. Returns the work done."""
         if current.work >= _SOLO_WORK:
             current.stacks += [self._new_stack() for _ in range(self._shares.threads - len(current.stacks))]
             _share_work(current.stacks)
         self._grow_memo()
         limit = min(current.limit, self.goal)
         gap, price = (limit - self.root_bound) >> self._pairing.grain_bits, self._pairing.typical_price
-        self._shared[LIMIT], self._shared[FAR] = limit, max(F1 * price, F2 * gap)
-        current.work += self._run(current.busy, min(max(_SOLO_WORK, current.work // 4), 2 * SLICE))
+        self._shared[LIMIT], self._shared[FAR] = limit, max(2 * price, _FAR_SHARE * gap)
+        work = self._run(current.busy, min(max(_SOLO_WORK, current.work // 4), 2 * SLICE))
+        current.work += work
+        return work
 
     def _run(self, stacks: list[Stack], most_work: int) -> int:
         """Run until one stack has done that much work or has none left. Returns the work of all."""
-        self._meter.spend(100_000)
+        self._meter.spend(0)
         most_work = int(min(most_work, self._meter.left))
         self._shared[PAUSE] = 0
 
         def run(stack: Stack) -> int:
             stack.state[0].work = 0
-            return descend(
-                self._terms, self._rules, self._pairing, stack, self._memo, self._shared, most_work
-            )
+            return descend(self.terms, self._rules, self._pairing, stack, self._memo, self._shared, most_work)
 
         outcomes = self._control.map(run, stacks) if len(stacks) > 1 else [run(stacks[0])]
-        work = sum(int(stack.state[0].work) for stack in stacks)
+        work = _CALL_WORK + sum(int(stack.state[0].work) for stack in stacks)
         self._meter.left -= work
         self.work += work
         if layout.TOO_DEEP in outcomes:
@@ -163,9 +184,9 @@ class Crew:
         return Memo(np.zeros(slots, dtype=np.uint8), np.zeros(slots, dtype=layout.ENTRY), prefixes)
 
     def _new_stack(self) -> Stack:
-        levels, blocks, channels = self._shares.levels, len(self._rules.prices), self._terms.classes + 2
+        levels, blocks, channels = self._shares.levels, len(self._rules.prices), self.terms.classes + 2
         sides, links = self._pairing.n_sides, len(self._pairing.links)
-        most_pairs = max(1, min(2 * len(self._pairing.masses), _MOST_PAIR_BLOCKS // blocks))
+        pairs = max(1, min(most_pairs(len(self._pairing.masses)), _MOST_PAIR_BLOCKS // blocks))
         state = aligned((1,), layout.STATE)
         state[0] = (-1, 0, 0, self._ceiling, 0)
         stack = Stack(
@@ -176,11 +197,11 @@ class Crew:
             active=aligned((levels, sides, blocks), np.uint64),
             children=aligned((levels, blocks * LANES), np.int64),
             room=aligned((levels, sides, blocks, LANES), np.int32),
-            pairs=aligned((levels, most_pairs), layout.PAIR),
+            pairs=aligned((levels, pairs), layout.PAIR),
             state=state,
             best=np.zeros(levels, dtype=np.int64),
             leaf=aligned((channels,), np.int64),
-            tails=aligned((2, LANES), np.int64),
+            bounds=aligned((4, LANES), np.int64),
             left=self._pairing.masses.copy(),
             free=aligned((self._rules.pattern_words,), np.uint64),
             full=aligned((sides + 1, blocks), np.uint64),

@@ -19,7 +19,7 @@ UNLIMITED = 1 << 30
 
 # The cells that the threads share: lists that cost LIMIT or more are not wanted, and PAUSE stops them all.
 # A node whose pairs fall FAR short of the limit spends SWEEPS on improving them.
-LIMIT, PAUSE, FAR, SWEEPS = range(4)
+LIMIT, PAUSE, FAR, SWEEPS, PAIRS_ONLY = range(5)
 # Why the kernel returned.
 FINISHED, PAUSED, TOO_DEEP = 0, 1, 2
 
@@ -38,6 +38,7 @@ FRAME = _record(
     blocks=np.int64,  # no block from here on has an active rule
     pairs=np.int64,
     paired=np.int64,  # the sum of the pairs' amounts
+    overload=np.int64,  # what the rules after the next can take off that sum, beyond their prices
 )
 LINK = _record(one=np.int32, other=np.int32, rate=np.float64)  # the rate is the amount for each unit of mass
 PAIR = _record(one=np.int32, other=np.int32, link=np.int32, amount=np.int32, mass=np.float64)
@@ -85,6 +86,7 @@ class Pairing(NamedTuple):
     n_sides: int
     masses: Floats  # how much of each pattern can be paired
     capacities: NDArray[np.int32]  # [side, block, lane]: the prices
+    surplus: int  # the room that every rule has beyond its price
     typical_price: int
     links: NDArray[Any]  # the pairs that may be made, nearest first
     link_truth: Words  # [chunk, condition, end, word]: sets of links, in chunks of 64 words
@@ -108,7 +110,7 @@ class Stack(NamedTuple):
     state: NDArray[Any]
     best: Ints
     leaf: Ints  # scratch, like all below
-    tails: Ints
+    bounds: Ints
     left: Floats  # each pattern's unpaired mass
     free: Words  # the undecided patterns that have some
     full: Words  # [side, block]: rules that have no room

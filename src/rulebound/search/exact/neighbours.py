@@ -1,23 +1,29 @@
 """The links along which the pair bound may pair patterns. The choice affects speed, and never the result."""
 
+import math
+
 import numpy as np
+from scipy.special import gammaln, xlogy
 
 from rulebound.base.arrays import Floats, Ints, Words
 from rulebound.search.exact.bitsets import words_for
 from rulebound.search.exact.layout import LANES, LINK, Pairing, aligned
 from rulebound.search.exact.meter import Meter
 from rulebound.search.exact.patterns import Patterns, entropy_ticks
+from rulebound.search.exact.ticks import PAIR_NATS
 from rulebound.search.kernels.exact.nearest import find_nearest
-from rulebound.search.problem import pack
+from rulebound.search.problem import CONCENTRATION, pack
 
-PARTNERS = 16
+_PARTNERS = 16
 _COMPARING = 60_000_000  # the work for it. In a large table only patterns close in the order are compared.
 _FEWEST_SEEKERS, _MOST_SEEKERS = 1500, 50_000
 _CHUNK = LANES * LANES
 _FAR = 1 << 60
 
 
-def build_pairing(patterns: Patterns, covers: Words, prices: Ints, budget: int, meter: Meter) -> Pairing:
+def build_pairing(
+    patterns: Patterns, covers: Words, prices: Ints, tick: float, budget: int, most_links: int, meter: Meter
+) -> Pairing:
     """`budget` is the most that pairs need to be worth."""
     # A sum of amounts has 31 bits, and no amount is much above the budget.
     grain_bits = max(budget.bit_length() - 26, 0)
@@ -31,9 +37,10 @@ def build_pairing(patterns: Patterns, covers: Words, prices: Ints, budget: int, 
         sides = np.where(weights.max(axis=0) == masses, leanings, len(weights))
     masses = np.minimum(masses, 2 * budget) >> grain_bits
     # Where the classes are far apart, a small share of the patterns can fill the budget.
-    most_seekers = max(_FEWEST_SEEKERS, int(4 * (budget >> grain_bits) / max(masses.mean(), 1)))
+    enough = max(_FEWEST_SEEKERS, int(4 * (budget >> grain_bits) / max(masses.mean(), 1)))
+    most = max(1, min(most_links // _PARTNERS, _MOST_SEEKERS))
     seekers, partners, distances = _find_partners(
-        patterns.bits, np.where(masses > 0, leanings, -1), most_seekers, meter
+        patterns.bits, np.where(masses > 0, leanings, -1), enough, most, meter
     )
     rates = (partners != seekers[:, None]) * _rates(patterns, seekers, partners, meter)
     meter.spend(100_000 + 40 * partners.size)
@@ -41,7 +48,7 @@ def build_pairing(patterns: Patterns, covers: Words, prices: Ints, budget: int, 
     order = np.argsort(lengths.astype(np.uint16), axis=None, kind="stable")
     links = np.empty(partners.size, dtype=LINK)
     links["one"], links["other"], links["rate"] = (
-        seekers[order // PARTNERS],
+        seekers[order // _PARTNERS],
         partners.take(order),
         rates.take(order),
     )
@@ -50,6 +57,11 @@ def build_pairing(patterns: Patterns, covers: Words, prices: Ints, budget: int, 
     end_sides = sides[ends].ravel()
     link_sides = pack((end_sides == np.arange(len(weights))[:, None]) | (end_sides == len(weights)))
     capacities = aligned((len(weights), *prices.shape), np.int32)
+    if not patterns.counts_mistakes:
+        meter.spend(40 * prices.size)
+        prices = prices + (
+            least_regret(prices.astype(np.float64) * tick, len(weights)) / (tick * PAIR_NATS)
+        ).astype(np.int64)
     capacities[:] = np.minimum(prices, budget) >> grain_bits
     typical_price = int(capacities.max())
     return Pairing(
@@ -58,6 +70,7 @@ def build_pairing(patterns: Patterns, covers: Words, prices: Ints, budget: int, 
         n_sides=len(weights),
         masses=masses.astype(np.float64),
         capacities=capacities,
+        surplus=0,
         typical_price=typical_price,
         links=links,
         link_truth=_in_chunks(patterns.truth_at(ends.ravel(), meter)),
@@ -66,6 +79,13 @@ def build_pairing(patterns: Patterns, covers: Words, prices: Ints, budget: int, 
         grain_bits=grain_bits,
         dust=max(1, int(masses[masses > 0].min(initial=typical_price)) // 32),
     )
+
+
+def least_regret(weights: Floats, n_classes: int) -> Floats:
+    """Rows of this weight or more have a misfit that exceeds their entropy by at least so many nats."""
+    half = n_classes * CONCENTRATION
+    stirling = weights - xlogy(weights, weights) - half * math.log(2)
+    return np.maximum(gammaln(weights + half) - gammaln(half) + stirling, 0)
 
 
 def _in_chunks(sets: Words) -> Words:
@@ -82,7 +102,7 @@ def _rates(patterns: Patterns, seekers: Ints, partners: Ints, meter: Meter) -> F
     if not patterns.counts_mistakes:
         shares = patterns.channels[:-2] / patterns.channels[:-2].sum(axis=0)
         entropies = entropy_ticks(shares)
-        for piece in meter.slices(len(seekers), 25 * len(shares) * PARTNERS):
+        for piece in meter.slices(len(seekers), 25 * len(shares) * _PARTNERS):
             own, others = seekers[piece, None], partners[piece]
             together = entropy_ticks(shares[:, own] + shares[:, others])
             rates[piece] = np.maximum(together - entropies[own] - entropies[others] - 1e-13, 0)
@@ -98,21 +118,23 @@ def _largest_two(weights: Ints) -> tuple[Ints, Ints]:
     return best, first - second
 
 
-def _find_partners(bits: Words, leanings: Ints, most: int, meter: Meter) -> tuple[Ints, Ints, Ints]:
+def _find_partners(
+    bits: Words, leanings: Ints, enough: int, most: int, meter: Meter
+) -> tuple[Ints, Ints, Ints]:
     """The seekers, their nearest partners and their distances. A seeker fills a short row with itself."""
     sizes = np.bincount(leanings + 1)[1:]
     n_seekers = max(1, int(sizes.sum() - sizes.max(initial=0)))
-    stride = -(-n_seekers // _MOST_SEEKERS)
+    stride = -(-n_seekers // most)
     width = max(4, int(min(_COMPARING, meter.left / 20)) * stride // (n_seekers * _block_work(bits)))
-    found = [(np.empty(0, dtype=np.int64), *np.empty((2, 0, PARTNERS), dtype=np.int64))]
+    found = [(np.empty(0, dtype=np.int64), *np.empty((2, 0, _PARTNERS), dtype=np.int64))]
     for label in np.argsort(sizes, kind="stable")[:-1]:
         own = np.flatnonzero(leanings == label)[::stride]
         others = np.flatnonzero((leanings != label) & (leanings >= 0))
         found.append((own, *_nearest(bits, own, others, min(width, words_for(len(others))), meter)))
     seekers, partners, distances = map(np.concatenate, zip(*found, strict=True))
-    if len(seekers) > most:  # the closest half, and an even sample for variety
-        kept = np.arange(len(seekers)) % (2 * len(seekers) // most) == 0
-        kept[np.argsort(distances[:, 0], kind="stable")[: most // 2]] = True
+    if len(seekers) > enough:  # the closest half, and an even sample for variety
+        kept = np.arange(len(seekers)) % (2 * len(seekers) // enough) == 0
+        kept[np.argsort(distances[:, 0], kind="stable")[: enough // 2]] = True
         return seekers[kept], partners[kept], distances[kept]
     return seekers, partners, distances
 
@@ -127,7 +149,7 @@ def _nearest(bits: Words, seekers: Ints, others: Ints, width: int, meter: Meter)
     for piece in meter.slices(len(blocks), 5 * LANES * bits.shape[1]):
         blocks[piece] = bits.take(padded[piece], axis=0).transpose(0, 2, 1)
     homes = np.minimum(np.searchsorted(others, seekers) // LANES, len(blocks) - 1)
-    distances, nearest = np.full((2, len(seekers), PARTNERS), _FAR)
+    distances, nearest = np.full((2, len(seekers), _PARTNERS), _FAR)
     scratch = np.empty((1, LANES), dtype=np.int64)
     for piece in meter.slices(len(seekers), 1000 + width * _block_work(bits)):
         own = bits.take(seekers[piece], axis=0)

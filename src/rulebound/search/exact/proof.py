@@ -1,7 +1,9 @@
 """Proving that a list is the best of those that a `Problem` allows, or finding a better one."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import gammaln
@@ -9,8 +11,9 @@ from scipy.special import gammaln
 from rulebound.base.control import Control
 from rulebound.base.errors import RuleboundError, warn
 from rulebound.search.exact.layout import UNLIMITED, Rules, Terms
-from rulebound.search.exact.memory import Footprint
+from rulebound.search.exact.memory import Footprint, TooDeepError
 from rulebound.search.exact.meter import Meter, OutOfWorkError
+from rulebound.search.exact.passes import run_passes
 from rulebound.search.exact.patterns import Patterns
 from rulebound.search.exact.pool import (
     Conjunctions,
@@ -22,6 +25,9 @@ from rulebound.search.exact.pool import (
 )
 from rulebound.search.exact.ticks import Ticks, cost_error
 from rulebound.search.problem import Candidate, Problem
+
+if TYPE_CHECKING:
+    from rulebound.search.exact.crew import Crew
 
 _STAGE = "Proving"
 _FEWEST_NODES = 20  # a budget that does not cover preparing and this many nodes is not spent
@@ -40,8 +46,8 @@ class Proof:
 def check_pool(problem: Problem, memory_mb: int, start: Candidate = ()) -> None:
     """Refuse a pool that does not fit in the memory. Rules that cost more than `start` need no room."""
     # At worst every row is a pattern, with a bit in every plane of two channels.
-    widest = Footprint(problem, problem.n_rows, 2 * (problem.n_rows + 64 * problem.n_classes))
-    if count_rules(problem) > widest.most_rules(memory_mb):
+    widest = Footprint(problem, problem.n_rows, 2 * (problem.n_rows + 64 * problem.n_classes), memory_mb)
+    if count_rules(problem) > widest.most_rules():
         _Attempt(problem, start, Control(), None, memory_mb).gather()
 
 
@@ -93,7 +99,7 @@ class _Attempt:
         problem, meter, base = self._problem, self._meter, self._problem.objective.base_cost
         try:
             if self._brief:  # most pools are far too large, and merging the rows to find that out is a waste
-                self._list_rules(self.cost - base, Footprint(problem, min(problem.n_rows, 256), 4))
+                self._list_rules(self.cost - base, self._footprint(min(problem.n_rows, 256), 4))
             meter.spend(500_000 + 15 * problem.n_rows)
             ticks = Ticks(problem, self._total, self.cost)
             patterns = Patterns(problem, ticks, self._min_price, meter)
@@ -102,7 +108,7 @@ class _Attempt:
             self._raise_lower(unavoidable + self._min_price)
             if self.lower >= self.cost:
                 return None
-            footprint = Footprint(problem, len(patterns), patterns.plane_words)
+            footprint = self._footprint(len(patterns), patterns.plane_words)
             return ticks, patterns, self._list_rules(self.cost - unavoidable, footprint)
         except TooManyRulesError:
             if self._brief:
@@ -111,62 +117,58 @@ class _Attempt:
 
     def _list_rules(self, budget: float, footprint: Footprint) -> Conjunctions:
         work_each = 400 + footprint.patterns / 2 + _FEWEST_NODES * (10 + footprint.plane_words / 8)
-        most = min(footprint.most_rules(self._memory_mb), self._meter.left / work_each)
+        most = min(footprint.most_rules(), self._meter.left / work_each)
         return list_conjunctions(self._problem, budget, most, self._meter)
 
     def search(self, ticks: Ticks, patterns: Patterns, pool: Conjunctions) -> None:
-        problem, meter = self._problem, self._meter
         self._report()
-        if len(pool.prices):
-            rules, covers, everything = build_rules(problem, patterns, pool, ticks.cost, meter)
-        if not len(pool.prices) or not len(rules.conditions):
+        rules, covers, everything = build_rules(self._problem, patterns, pool, ticks.cost, self._meter)
+        if len(rules.conditions) == 0:
             self.lower = self.cost
             return
         # Importing Numba is slow, and a brief attempt seldom gets this far.
-        from rulebound.search.exact.crew import Crew, TooDeepError
+        from rulebound.search.exact.crew import Crew
         from rulebound.search.exact.neighbours import build_pairing
-        from rulebound.search.exact.passes import Passes
 
-        origin = problem.objective.base_cost + patterns.offset * ticks.cost
-        terms = _terms(problem, ticks, patterns, rules)
-        ceiling = math.floor((self.cost - 2 * ticks.error - origin) / ticks.cost)
-        if (
-            patterns.counts_mistakes
-        ):  # every cost is a multiple of this, so a better list is better by that much
-            stride = int(np.gcd.reduce(np.append(rules.prices, rules.planes[: rules.channel_planes[-2], 2])))
-            ceiling -= (ceiling - 1) % max(stride, 1)
+        origin = self._problem.objective.base_cost + patterns.offset * ticks.cost
+        terms = _terms(self._problem, ticks, patterns, rules)
+        ceiling = _ceiling(terms, rules, (self.cost - 2 * ticks.error - origin) / ticks.cost)
         budget = max(ceiling - patterns.floor, 1)
-        pairing = build_pairing(patterns, covers, rules.prices, budget, meter)
         longest = min(
-            terms.max_rules, len(patterns), len(rules.conditions), budget // max(terms.min_price, 1) + 1
+            terms.max_rules, len(patterns), len(rules.conditions), budget // max(terms.min_price, 1)
         )
-        shares = Footprint(problem, len(patterns), patterns.plane_words).share(
-            self._memory_mb, rules.prices.size, longest + 2, 1 if self._brief else self._control.threads
+        shares = self._footprint(len(patterns), patterns.plane_words).share(
+            rules.prices.size, longest + 2, 1 if self._brief else self._control.threads
+        )
+        pairing = build_pairing(
+            patterns, covers, rules.prices, ticks.weight, budget, shares.links, self._meter
         )
         root = everything, patterns.channels.sum(axis=1)
-        crew = Crew(terms, rules, pairing, root, ceiling, shares, self._control, meter)
-        passes = Passes(crew, terms.slop, terms.min_price)
+        crew = Crew(terms, rules, pairing, root, ceiling, shares, self._control, self._meter)
+        self._run(crew, rules, lambda bound: origin + bound * ticks.cost - ticks.error)
 
-        def take_stock() -> bool:
-            taken = self._take(rules, crew.best()[1])
-            self.lower = max(self.lower, origin + passes.lower * ticks.cost - ticks.error)
-            self._report()
-            return taken
-
+    def _run(self, crew: "Crew", rules: Rules, as_bound: Callable[[int], float]) -> None:
         start = self.candidate, self.cost
         try:
-            passes.run(meter.work_in_reach, take_stock)
+            for bound in run_passes(crew, self._meter):
+                self.lower = max(self.lower, as_bound(bound))
+                self._take(rules, crew.best()[1])
+                self._report()
         except TooDeepError:
             if not self._brief:
                 warn(f"The proof stopped: its lists are too long for max_memory={self._memory_mb} MB.")
             return
         finally:
-            taken = take_stock()
+            taken = self._take(rules, crew.best()[1])
         if taken:
             self.lower = self.cost
         else:  # rounded weights put two risks in order that are not, so all that is known is a bound
             self.candidate, self.cost = start
-            self.lower = origin + crew.best()[0] * ticks.cost - ticks.error
+            self.lower = as_bound(crew.best()[0])
+        self._report()
+
+    def _footprint(self, patterns: int, plane_words: int) -> Footprint:
+        return Footprint(self._problem, patterns, plane_words, self._memory_mb)
 
     def _take(self, rules: Rules, found: list[int]) -> bool:
         """Make the kernels' best list the candidate. False if the problem does not allow it."""
@@ -184,6 +186,17 @@ class _Attempt:
             self._control.report(
                 _STAGE, 1 - gap, f"best {self.cost:.6g}, at least {lower:.6g}, gap {gap:.1%}"
             )
+
+
+def _ceiling(terms: Terms, rules: Rules, ticks: float) -> int:
+    """The least limit that lets through every list under `ticks`. Counted mistakes go up in whole strides."""
+    ceiling = math.floor(ticks)
+    if terms.ticks_per_nat:
+        return ceiling
+    stride = int(
+        np.gcd.reduce(np.append(rules.prices, rules.planes[: rules.channel_planes[terms.classes], 2]))
+    )
+    return ceiling - (ceiling - 1) % max(stride, 1)
 
 
 def _terms(problem: Problem, ticks: Ticks, patterns: Patterns, rules: Rules) -> Terms:

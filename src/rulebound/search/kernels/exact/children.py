@@ -1,5 +1,7 @@
 """Trying each rule as the next one: as the last of a list, and as a child to explore."""
 
+from typing import Any
+
 import numpy as np
 
 from rulebound.base.arrays import Ints
@@ -16,17 +18,19 @@ from rulebound.search.kernels.exact.lanes import (
     store,
     widened,
 )
-from rulebound.search.kernels.exact.leaves import misfit, risk
+from rulebound.search.kernels.exact.leaves import misfit, raise_to_entropies, risk
 
+# Rows of `bounds`: for what follows a rule if more rules do, and for the whole list if none does.
+_GOING_ON, _ENDING = 0, 1
 _MOST_SORTED = 1 << 17  # sorting more would keep a thread from pausing
 
 
 @bare_inner
 def _screen(
-    terms: Terms, rules: Rules, pairing: Pairing, stack: Stack, depth: int, block: int, last: bool
-) -> None:
-    """For each rule of a block, bound what follows it (`tails[0]`) and its whole list (`tails[1]`)."""
-    frame, counts, totals = stack.frames[depth], stack.counts, stack.totals
+    terms: Terms, rules: Rules, pairing: Pairing, stack: Stack, depth: int, block: int, last: bool, limit: int
+) -> Any:
+    """The rules of a block that may lead to a list under the limit. It leaves two bounds for each."""
+    frame, counts, totals, bounds = stack.frames[depth], stack.counts, stack.totals, stack.bounds
     broken = filled(np.int32(0))
     for index in range(frame.pairs):
         pair = stack.pairs[depth, index]
@@ -41,14 +45,21 @@ def _screen(
         left, most_left = left + others, larger(most_left, others)
     own_floor = load(counts, (depth, block, terms.classes))
     floor = filled(totals[depth, terms.classes]) - own_floor
-    whole = (filled(frame.paired) - widened(broken)) << pairing.grain_bits
+    whole = larger(filled(frame.paired - frame.overload) - widened(broken), filled(0)) << pairing.grain_bits
     going_on = floor + larger(whole, filled(terms.min_price))
-    store(stack.tails, (0,), going_on)
-    tail = larger(left - most_left, floor + whole)
-    if not last:
-        tail = smaller(tail, going_on)
-    own_cost = load(rules.prices, (block,)) + larger(taken - most_taken, own_floor)
-    store(stack.tails, (1,), own_cost + tail + frame.cost)
+    own, ending = taken - most_taken, left - most_left
+    if terms.ticks_per_nat:
+        store(bounds, (0,), own)
+        store(bounds, (1,), ending)
+        store(bounds, (2,), most_taken)
+        store(bounds, (3,), most_left)
+        raise_to_entropies(bounds)
+        own, ending = load(bounds, (0,)), load(bounds, (1,))
+    own = load(rules.prices, (block,)) + larger(own, own_floor) + frame.cost
+    ending = larger(ending, floor + whole)
+    store(bounds, (_GOING_ON,), going_on)
+    store(bounds, (_ENDING,), own + ending)
+    return below(own + (ending if last else smaller(ending, going_on)), limit)
 
 
 @bare_inner
@@ -125,21 +136,23 @@ def list_children(
         if only >= 0:
             candidates &= np.uint64(only >> 6 == block) << np.uint64(only & 63)
         if candidates:
-            _screen(terms, rules, pairing, stack, depth, block, last)
-            candidates &= below(load(stack.tails, (1,)), shared[LIMIT])
+            candidates &= _screen(terms, rules, pairing, stack, depth, block, last, shared[LIMIT])
             screened += 1
         while candidates:
             lane = lowest_bit(candidates)
             candidates &= candidates - np.uint64(1)
             tried += 1
             if append_rule(terms, rules, stack, depth, block * LANES + lane):
-                _offer_list(terms, stack, shared, depth + 1)
-                bound = child.cost + stack.tails[0, lane]
+                if stack.bounds[_ENDING, lane] <= stack.state[0].best_cost:
+                    _offer_list(terms, stack, shared, depth + 1)
+                bound = child.cost + stack.bounds[_GOING_ON, lane]
                 if bound < shared[LIMIT] and not last:
                     children[found] = (bound >> RULE_BITS << RULE_BITS) + frame.rule
                     found += 1
-    _sort(children, found)
     frame.end = found
+    _sort(children, frame.end)
     stack.state[0].work += (
-        screened * (40 + 2 * frame.pairs) + (50 if terms.ticks_per_nat else 20) * tried + 30 * found
+        screened * ((250 if terms.ticks_per_nat else 50) + 2 * frame.pairs)
+        + (50 if terms.ticks_per_nat else 20) * tried
+        + 30 * found
     )

@@ -5,6 +5,7 @@ from rulebound.search.exact.layout import (
     FAR,
     FINISHED,
     LIMIT,
+    PAIRS_ONLY,
     PAUSE,
     PAUSED,
     RULE_BITS,
@@ -20,8 +21,10 @@ from rulebound.search.kernels.bits import bare_inner, bare_kernel
 from rulebound.search.kernels.exact.children import append_rule, list_children
 from rulebound.search.kernels.exact.counting import count_rules, find_free_rule
 from rulebound.search.kernels.exact.dominance import is_better_earlier, is_better_with_another, is_remembered
-from rulebound.search.kernels.exact.pairs import pack_pairs
+from rulebound.search.kernels.exact.pairs import overloads, pack_pairs
 from rulebound.search.kernels.exact.passing import by_address
+
+_RULES_WORTH_BALANCING = 5  # with fewer to go, a subtree is too small to repay it
 
 
 @bare_inner
@@ -62,14 +65,18 @@ def descend(
                 and is_better_with_another(terms, rules, stack, depth)
             ):
                 continue
-            # With one rule to go, trying them all is quicker than pairing.
-            last = depth + 1 == terms.max_rules or budget <= 2 * terms.min_price
-            only = find_free_rule(terms, stack, depth) if terms.free_rules else -1
-            enough = ((budget - 1) >> pairing.grain_bits) + 1
-            if frame.blocks > 0 and not last:
-                pack_pairs(rules, pairing, stack, depth, enough, shared[FAR], shared[SWEEPS])
-            if frame.paired < enough:
-                list_children(terms, rules, pairing, stack, shared, depth, last, only)
+            rules_left = terms.max_rules - depth
+            if terms.min_price > 0 and (budget - 1) // terms.min_price < rules_left:
+                rules_left = (budget - 1) // terms.min_price
+            enough, overload, frame.overload = ((budget - 1) >> pairing.grain_bits) + 1, 0, 0
+            if frame.blocks > 0 and rules_left > 1:  # with one to go, trying them all is quicker than pairing
+                wanted = enough + rules_left * pairing.surplus
+                sweeps = shared[SWEEPS] if depth == 0 or rules_left >= _RULES_WORTH_BALANCING else 0
+                pack_pairs(rules, pairing, stack, depth, wanted, shared[FAR], sweeps)
+                overload, frame.overload = overloads(pairing, stack, depth, rules_left)
+            if frame.paired - overload < enough and not shared[PAIRS_ONLY]:
+                only = find_free_rule(terms, stack, depth) if terms.free_rules else -1
+                list_children(terms, rules, pairing, stack, shared, depth, rules_left <= 1, only)
         elif frame.next == frame.end:
             state.depth -= 1
         elif state.work >= until or shared[PAUSE]:

@@ -11,9 +11,20 @@ import numpy as np
 from rulebound.search.exact.layout import LANES, Pairing, Rules, Stack
 from rulebound.search.kernels.bits import bare_inner
 from rulebound.search.kernels.exact.balancing import balance
-from rulebound.search.kernels.exact.lanes import below, filled, load, lowest_bit, store
+from rulebound.search.kernels.exact.lanes import (
+    added_where,
+    below,
+    filled,
+    load,
+    lowest_bit,
+    smaller,
+    store,
+    summed,
+    widened,
+)
 from rulebound.search.kernels.exact.room import has, shift_room, sides_of
 
+_LEVELS = 4
 _MOST_FULL_RULES = 128  # beyond these, it is quicker to test the links that remain one by one
 
 
@@ -189,3 +200,26 @@ def pack_pairs(
     for index in range(frame.pairs):
         pair = stack.pairs[depth, index]
         left[pair.one], left[pair.other] = pairing.masses[pair.one], pairing.masses[pair.other]
+
+
+@bare_inner
+def overloads(pairing: Pairing, stack: Stack, depth: int, rules_left: int) -> tuple[int, int]:
+    """The most by which that many rules, and one fewer, split more than their prices pay for.
+
+    Under a cap on rules each has a surplus of room, since only a few can use it.
+    """
+    of_all, of_later = rules_left * pairing.surplus, (rules_left - 1) * pairing.surplus
+    for level in range(_LEVELS if pairing.surplus else 0):
+        allowed, beyond = pairing.surplus * level // _LEVELS, 0
+        for block in range(stack.frames[depth].blocks):
+            lack = filled(np.int32(0))
+            for side in range(pairing.n_sides):
+                room = load(stack.room, (depth, side, block)) - (pairing.surplus - allowed)
+                lack = smaller(lack, added_where(filled(np.int32(0)), stack.active[depth, side, block], room))
+            beyond -= summed(widened(lack))
+        if beyond + rules_left * allowed < of_all:
+            of_all = beyond + rules_left * allowed
+        if beyond + (rules_left - 1) * allowed < of_later:
+            of_later = beyond + (rules_left - 1) * allowed
+        stack.state[0].work += 20 * stack.frames[depth].blocks
+    return of_all, of_later
