@@ -42,7 +42,8 @@ def test_learn_prints_the_list_and_how_far_to_trust_it(folder, command):
 
 def test_flags_are_the_options_of_the_same_names(folder, command):
     (folder / "pinned.txt").write_text("if ward = 'icu' then 'yes'\n", encoding="utf-16")
-    flags = "--objective error --rule-penalty 0.01 --max-rules none --max-conditions 2 --min-rows 5 --holdout last:0.2"
+    flags = "--objective error --rule-penalty 0.01 --max-rules none --max-conditions 2"
+    flags += " --min-rows 5 --holdout last:0.2"
     flags += (
         " --delta 0.1 --class-weight yes=2 --class-weight no=3 --ignore noise --directions age=up --falling"
     )

@@ -14,6 +14,7 @@ from rulebound.base.arrays import Floats
 from rulebound.base.errors import RuleboundError, check_count, warn
 from rulebound.bayes.noise import Gaussian, LabelFlip, Noise, NoiseFree
 from rulebound.rules.decision_list import label_array
+from rulebound.tables.native import as_records
 
 Hypothesis = Any  # a function of one instance, or an object whose `predict` takes all of them
 Seed = int | np.random.Generator | None
@@ -160,9 +161,7 @@ class Posterior:
             return x if isinstance(x, np.ndarray) and x.ndim > 1 else _listed("x", x)
         if not any(map(callable, self.hypotheses)):
             return x
-        import pyarrow
-
-        return pyarrow.table(x).to_pylist()  # a function takes each row as a dict
+        return as_records(x)  # a function takes each row as a dict
 
     def _why_impossible(self) -> str:
         if self.log_likelihoods.max() > -math.inf:

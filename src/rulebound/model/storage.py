@@ -145,7 +145,9 @@ def _certificate(data: dict[str, Any], rules: DecisionList) -> Certificate:
         prefix_bits=tuple(check_amount("bits", bits, zero=True) for bits in data["prefix_bits"]),
         n_columns=check_count("n_columns", data["n_columns"]),
         pilot_rows=check_count("pilot_rows", data["pilot_rows"]),
-        tested_recall=tested and (classes[classes.index(tested[0])], check_share("min_recall", tested[1])),
+        tested_recall=None
+        if tested is None
+        else (classes[classes.index(tested[0])], check_share("min_recall", tested[1])),
         idle_rules={range(len(rules) + 1)[rule]: _IDLE[_IDLE.index(why)] for rule, why in data["idle_rules"]},
     )
 

@@ -1,13 +1,11 @@
 """A model in words and figures. The terminal, the notebook and the report all draw on these."""
 
 from dataclasses import asdict, dataclass
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from rulebound.base.arrays import Floats, Ints
-from rulebound.base.errors import RuleboundError
 from rulebound.base.phrases import aligned, counted, exact_percent, listed, paragraph, percent
 from rulebound.certificate import wording
 from rulebound.certificate.certificate import confusion_of, json_key
@@ -15,6 +13,7 @@ from rulebound.model.model import Model
 from rulebound.rules.html import html_table
 from rulebound.rules.text import format_conditions, format_label, format_list
 from rulebound.tables.labels import Label
+from rulebound.tables.native import make_dataframe
 
 _SHARES_SHOWN = 4
 
@@ -236,13 +235,6 @@ def _condition_texts(model: Model) -> list[str]:
 
 
 def rule_frame(model: Model, backend: Any) -> Any:
-    import narwhals as nw
-
-    backend = backend or ("pandas" if find_spec("pandas") else "pyarrow")
-    if backend not in ("pandas", "polars", "pyarrow") or not find_spec(backend):
-        raise RuleboundError(
-            f"backend must be an installed one of pandas, polars and pyarrow, not {backend!r}."
-        )
     chances = zip(model.class_labels, model.probabilities.T, strict=True)
     columns = {
         "rule": list(range(len(model.rules) + 1)),
@@ -252,7 +244,7 @@ def rule_frame(model: Model, backend: Any) -> Any:
         **{probability_column(label): column for label, column in chances},
         "precision_floor": list(model.certificate.precision_floors),
     }
-    return nw.from_dict(columns, backend=backend).to_native()
+    return make_dataframe(columns, backend)
 
 
 def probability_column(label: Label) -> str:
