@@ -67,7 +67,7 @@ def test_a_posterior_s_page_fits_them_too(posterior_report, tab):
     assert_fits(tab, path, posterior.explanations(1)[0].rules)
 
 
-@pytest.mark.parametrize("kind", ["plain", "floor"])
+@pytest.mark.parametrize("kind", ["plain", "floor", "fresh"])
 def test_an_ordinary_page_needs_no_sideways_scrolling_on_a_phone(kind, reported, tab):
     show(tab, reported(kind)[1], 360)
     assert tab.evaluate(TOO_WIDE, ".scroll") == []

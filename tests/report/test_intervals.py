@@ -10,7 +10,7 @@ from naive import intervals as naive
 import rulebound as rb
 from rulebound.certificate.certificate import Certificate
 from rulebound.learning.certify import certified_model
-from rulebound.report.blocks import ratio_interval, share_interval
+from rulebound.report.blocks import ratio_interval, share_interval, share_text
 from rulebound.report.curves import calibration, shortened_lists
 from rulebound.report.intervals import Estimate, measures_of, predictive_values
 from rulebound.tables.options import ReadOptions
@@ -82,6 +82,7 @@ def test_a_measure_with_no_rows_is_undefined_and_its_interval_says_nothing():
 
 def test_intervals_are_printed_rounded_outward():
     assert share_interval(Estimate(0.5, 0.45699, 0.54301)) == "45.6% to 54.4%"
+    assert (share_text(0.99937), share_interval(Estimate(0, 0.99927, 1))) == ("99.9370%", "99.927% to 100%")
     assert ratio_interval(Estimate(1, 0.4599, 1230.1)) == "0.45 to 1,240"
     assert ratio_interval(Estimate(1, 5e-13, 3e12)) == "0 to ∞"
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from made_tables import graded, patients
 from page_parts import plain, rule_lines, sections, sources, tables
@@ -121,12 +122,21 @@ def test_a_typed_list_shows_its_groups_its_comparison_and_its_idle_rules(reporte
     page, table = sections(reported("fresh")[1]), patients(900)
     assert '<span class="mark">shadowed</span>' in page["list"]
     sizes = table["ward"].value_counts()
-    assert {row[0]: row[1] for row in tables(page["groups"])[0][1:]} == {
+    assert {row[0]: row[1] for row in tables(page["groups"])[-1][1:]} == {
         f"'{ward}'": str(size) for ward, size in sizes.items()
     }
+    assert tables(page["groups"])[0][3][:2] == ["'icu'", "0% no guarantee"]
     newly_flagged = ((table["age"] <= 60) & (table["ward"] == "icu")).sum()
     assert tables(page["comparison"])[0][1][:3] == ["'no'", "'yes'", str(newly_flagged)]
     assert "McNemar" in page["comparison"]
+
+
+def test_the_bars_of_a_rare_class_get_a_shorter_scale_and_say_so(tmp_path):
+    table = pd.DataFrame({"x": range(2000), "y": [row % 200 == 0 and row >= 1000 for row in range(2000)]})
+    rb.certify("if x < 1000 then false else true", table, "y", report=tmp_path / "page.html")
+    listing = sections(tmp_path / "page.html")["list"]
+    assert "a full bar stands for 1%" in listing
+    assert re.findall(r'class="c1" x="0.00%" width="(.*?)"', listing) == ["0.00%", "50.00%"]
 
 
 def test_with_many_classes_every_row_is_still_in_the_confusion_table(reported):

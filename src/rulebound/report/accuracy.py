@@ -23,6 +23,7 @@ from rulebound.report.blocks import (
     ratio_text,
     share_cell,
     share_interval,
+    share_text,
 )
 from rulebound.report.intervals import Measures, measures_of, predictive_values
 from rulebound.report.sources import counted_source, is_given, own_source
@@ -118,7 +119,10 @@ def _measure_grid(certificate: Certificate, label: Label, *, explained: bool) ->
         found.negative_predictive_value,
     )
     figures = [
-        (Cell(percent(each.value), f"{each.hits:,} of {each.rows:,}"), Cell(share_interval(each), span=each))
+        (
+            Cell(share_text(each.value), f"{each.hits:,} of {each.rows:,}"),
+            Cell(share_interval(each), span=each),
+        )
         for each in shares
     ] + [
         (Cell(ratio_text(each.value)), Cell(ratio_interval(each)))

@@ -136,13 +136,19 @@ class Page:
     sections: Sequence[Section]
 
 
+def share_text(share: float) -> str:
+    """With as many digits as an interval's ends get near none or all, so that it reads as between them."""
+    room = min(share, 1 - share)
+    return percent(share, 1 if room >= 0.01 else 2 if room >= 0.001 else 4)
+
+
 def share_interval(estimate: Estimate) -> str:
     """Rounded outward, so that what is printed still holds."""
     return f"{percent_at_least(estimate.low)} to {percent_at_most(estimate.high)}"
 
 
 def share_cell(estimate: Estimate) -> Cell:
-    return Cell(percent(estimate.value), share_interval(estimate))
+    return Cell(share_text(estimate.value), share_interval(estimate))
 
 
 def ratio_interval(estimate: Estimate) -> str:

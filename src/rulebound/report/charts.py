@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rulebound.base.phrases import exact_percent
 
 WIDTH, HEIGHT = 340, 280  # about a phone's width, so that the lettering is never shrunk much
-_LEFT, _RIGHT, _TOP, _BOTTOM = 56, 322, 12, 234
+_LEFT, _RIGHT, _TOP, _BOTTOM = 61, 322, 12, 234
 _LETTER = 7  # a label's width for each character
 _LINE = 12  # and its height
 

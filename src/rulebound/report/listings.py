@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from rulebound.base.arrays import Floats
-from rulebound.base.phrases import counted, percent
+from rulebound.base.phrases import counted, exact_percent, percent
 from rulebound.model.model import Model
 from rulebound.report.blocks import Listing, RuleLine, Slice
 from rulebound.report.sources import own_source
@@ -15,6 +15,7 @@ from rulebound.rules.text import format_condition, format_label, format_name
 from rulebound.tables.labels import Label
 
 _COLOURS = 6  # in the style sheet; with more classes, only a rule's own label is drawn
+_SHORT_SCALES = (0.001, 0.01, 0.1)  # for the risks of a rare class, whose bars would not show
 
 
 def rule_lines(rules: DecisionList) -> list[RuleLine]:
@@ -32,12 +33,18 @@ def rule_lines(rules: DecisionList) -> list[RuleLine]:
 
 def model_listing(model: Model, positive: Label | None) -> Listing:
     sizes, idle = model.counts.sum(axis=1), model.certificate.idle_rules
+    slices = [
+        _slices(model, counts, label, positive)
+        for counts, label in zip(model.weighted_counts, model.rules.labels, strict=True)
+    ]
+    highest = max(sum(each.share for each in own) for own in slices)
+    full = next((each for each in _SHORT_SCALES if 0 < highest <= each), 1.0)
     lines = [
         replace(
             line,
             rows=counted(int(sizes[place]), "row"),
             rows_share=float(sizes[place] / sizes.sum()),
-            slices=_slices(model, model.weighted_counts[place], model.rules.labels[place], positive),
+            slices=[replace(each, share=each.share / full) for each in slices[place]],
             marks=["pinned"] * (place < model.record.n_pinned) + ([idle[place]] if place in idle else []),
         )
         for place, line in enumerate(rule_lines(model.rules))
@@ -46,7 +53,8 @@ def model_listing(model: Model, positive: Label | None) -> Listing:
     if positive is None and len(model.class_labels) > _COLOURS:
         title = "Share with the rule's label"
     weighted = ", weighted" * bool(model.record.options.get("weights"))
-    return Listing("The first rule that holds decides.", own_source(model), lines, title + weighted)
+    scale = f" The risks are low, so a full bar stands for {exact_percent(full)}." * (full < 1)
+    return Listing(f"The first rule that holds decides.{scale}", own_source(model), lines, title + weighted)
 
 
 def _column_and_test(condition: Condition) -> tuple[str, str]:

@@ -11,10 +11,10 @@ from rulebound.certificate.certificate import Certificate
 from rulebound.model import summary
 from rulebound.model.model import Model, Record
 from rulebound.report.accuracy import confusion_section, cut_off_section, measures_section
-from rulebound.report.blocks import Block, Facts, Grid, Headlines, Page, Section, Words
+from rulebound.report.blocks import Beside, Block, Cell, Facts, Grid, Headlines, Page, Section, Words
 from rulebound.report.listings import model_listing
 from rulebound.report.plotted import calibration_section, length_section
-from rulebound.report.sources import counted_source, is_given, own_source
+from rulebound.report.sources import counted_source, has_holdout, is_given, own_source
 from rulebound.rules.text import format_label, format_name
 from rulebound.tables.labels import Label
 
@@ -22,17 +22,18 @@ _RECALLS_IN_LARGE_TYPE = 3
 
 
 def model_page(model: Model) -> Page:
-    sections = [*model_sections(model), record_section(model.record, summary.search_sentences(model))]
     size = counted(len(model.rules), "rule") + " and an else" if len(model.rules) else "Only an else"
     made = "certified on" if is_given(model) else "learned from"
     rows = counted(int(model.counts.sum()), "row")
-    held = f", and tested on {model.certificate.rows:,} more" * bool(len(model.holdout_rows))
-    return Page("A decision list for", format_name(model.target), f"{size}, {made} {rows}{held}.", sections)
+    held = f", and tested on {model.certificate.rows:,} more" * has_holdout(model)
+    return Page(
+        "A decision list for", format_name(model.target), f"{size}, {made} {rows}{held}.", _sections(model)
+    )
 
 
-def model_sections(model: Model) -> list[Section]:
+def _sections(model: Model) -> list[Section]:
     """The list first, then how far to trust it."""
-    positive = class_of_interest(model)
+    positive = _class_of_interest(model)
     listing: list[Block] = [model_listing(model, positive), Words(summary.list_notes(model), "small")]
     sections = [
         Section("list", "The list", listing),
@@ -45,11 +46,12 @@ def model_sections(model: Model) -> list[Section]:
         cut_off_section(model, positive),
         calibration_section(model, positive),
         length_section(model),
+        record_section(model.record, summary.search_sentences(model)),
     ]
     return [section for section in sections if section is not None]
 
 
-def class_of_interest(model: Model) -> Label | None:
+def _class_of_interest(model: Model) -> Label | None:
     """The class that counts as a case. Among three or more, none does unless `positive` names it."""
     if model.positive is not None or len(model.class_labels) != 2:
         return model.positive
@@ -96,7 +98,7 @@ def _leading_class(model: Model) -> Label | None:
         return summary.leading_class(model)
     certificate = model.certificate
     errs_more = certificate.errors > certificate.rows - certificate.counts.sum(axis=0).max()
-    return class_of_interest(model) if errs_more else model.positive
+    return _class_of_interest(model) if errs_more else model.positive
 
 
 def _headlines(model: Model, leading: Label | None) -> list[tuple[str, str, str]]:
@@ -118,22 +120,27 @@ def _group_section(certificate: Certificate) -> Section | None:
     if not certificate.groups:
         return None
     header, *lines = wording.group_table(certificate)
-    # The recalls of a few classes at a time, so that a table fits on paper.
-    fixed, step = len(header) - len(certificate.classes), 2
-    grids = [
+    titles, source = [title[0].upper() + title[1:] for title in header], counted_source(certificate)
+    fixed = len(header) - len(certificate.classes)
+    errors = Grid("Error by group", source, titles[:fixed], [line[:fixed] for line in lines])
+    # Two classes at a time, so that a table fits a phone. Each floor goes under its observed recall.
+    recalls = [
         Grid(
-            "By group, each bound on its own" + ", continued" * (start > fixed),
-            counted_source(certificate),
-            [title[0].upper() + title[1:] for title in (*header[:kept], *header[start : start + step])],
-            [[*line[:kept], *line[start : start + step]] for line in lines],
+            "Recall by group",
+            source,
+            [titles[0], *titles[start : start + 2]],
+            [
+                [line[0], *(Cell(*text.partition(", ")[::2]) for text in line[start : start + 2])]
+                for line in lines
+            ],
         )
-        for start in range(fixed, len(header), step)
-        for kept in [fixed if start == fixed else 1]
+        for start in range(fixed, len(header), 2)
     ]
     words = (
-        "The guarantee for the whole table promises nothing for any one group. Each has its own bounds here."
+        "The guarantee for the whole table promises nothing for any one group. Each has its own bounds here, "
+        f"with {wording.confidence(certificate)}, and each bound holds on its own."
     )
-    return Section("groups", "By group", [Words([words]), *grids])
+    return Section("groups", "By group", [Words([words]), Beside([*recalls, errors])])
 
 
 def _comparison_section(model: Model) -> Section | None:

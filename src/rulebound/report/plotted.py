@@ -6,7 +6,17 @@ from rulebound.certificate.certificate import Certificate
 from rulebound.model.model import Model
 from rulebound.model.summary import leading_class
 from rulebound.report.accuracy import interval_title
-from rulebound.report.blocks import Beside, Block, Cell, Grid, Plot, Section, Words, share_interval
+from rulebound.report.blocks import (
+    Beside,
+    Block,
+    Cell,
+    Grid,
+    Plot,
+    Section,
+    Words,
+    share_interval,
+    share_text,
+)
 from rulebound.report.charts import Chart, Point, Series, count_axis, percent_axis
 from rulebound.report.curves import RuleRisk, Shortened, calibration, shortened_lists
 from rulebound.report.intervals import measures_of
@@ -35,8 +45,8 @@ def calibration_section(model: Model, positive: Label | None) -> Section:
         [
             [
                 wording.rule_name(place, len(model.rules)).capitalize(),
-                percent(risk.stated),
-                Cell(percent(seen.value), f"{seen.hits:,} of {seen.rows:,}") if seen.rows else "no rows",
+                share_text(risk.stated),
+                Cell(share_text(seen.value), f"{seen.hits:,} of {seen.rows:,}") if seen.rows else "no rows",
                 share_interval(seen),
             ]
             for place, risk in enumerate(risks)
