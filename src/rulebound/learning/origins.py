@@ -21,6 +21,6 @@ def fingerprints(study: Study, rules: DecisionList, subsets: Iterable[Bools] = (
     ]
     needed = [study.target, *(study.table[name] for name in column_kinds(rules))]
     hashes = row_hashes(Table.of(needed, study.table.n_rows))
-    if len(np.unique(hashes)) >= _TELLING_ROWS:
+    if np.count_nonzero(np.diff(np.sort(hashes))) >= _TELLING_ROWS:
         found.append(fingerprint(hashes))
     return tuple(dict.fromkeys(found))

@@ -36,23 +36,24 @@ def _search(found: Found, options: Options, control: Control) -> tuple[Found, Pr
     def attempt(start: Found, effort: float | None) -> Proof:
         return prove(start.space.problem, start.candidate, control, effort=effort, memory_mb=memory)
 
+    if not options.prove:
+        best = improve(found, FULL, [seed, 1], control, control.seconds_left)
+        return best, attempt(best, _BRIEF_EFFORT)
     glanced = improve(found, GLANCE, [seed, 0], control)
-    if options.prove:
-        check_pool(glanced.space.problem, memory, glanced.candidate)
+    check_pool(glanced.space.problem, memory, glanced.candidate)
     # The heuristic may yet add to the pool or move the noise rate. If it cannot, a proof now is final.
-    if found.space.complete and found.space.pricing.noise is None and options.prove:
+    if found.space.complete and found.space.pricing.noise is None:
         proof = attempt(glanced, _FIRST_EFFORT)
         if proof.optimal or control.stopped:
             return glanced, proof
         glanced = Found(glanced.space, proof.candidate)
-    best = glanced
-    if not control.stopped:
-        seconds = control.seconds_left * (_HEURISTIC_SHARE if options.prove else 1)
-        # A fresh start, since the first good list is often at the bottom of the wrong valley.
-        full = improve(Found(glanced.space), FULL, [seed, 1], control, seconds)
-        earlier = Found(full.space, full.space.candidate(glanced.space.entries_of(glanced.candidate)))
-        best = min(full, earlier, key=lambda each: each.cost)
-    return best, attempt(best, None if options.prove else _BRIEF_EFFORT)
+    # The same start and seed as without `prove`, so that a proof cut short is no worse than no proof.
+    full = improve(found, FULL, [seed, 1], control, _HEURISTIC_SHARE * control.seconds_left)
+    entries = glanced.space.entries_of(glanced.candidate)
+    space = full.space.extended(entry for rule in entries for entry in rule)
+    lists = (space.candidate(each) for each in (full.space.entries_of(full.candidate), entries))
+    best = Found(space, min(lists, key=space.problem.cost))
+    return best, attempt(best, None)
 
 
 def describe_scope(space: Space) -> str:

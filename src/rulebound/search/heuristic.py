@@ -66,7 +66,8 @@ def improve(
         bar = _Bar(stage, finished / whole, plan.share / whole)
         ends = _run_round(space, lists[: plan.n_parents], plan, [*seed, index], control, allowed, bar)
         ranked = sorted(dict.fromkeys(lists + ends), key=space.problem.cost)
-        found = _settled(Found(space, ranked[0]), control)
+        if index == 0 or ranked[0] != found.candidate or space.pricing.noise is not None:
+            found = _settled(Found(space, ranked[0]), control)
         if control.stopped:
             break
         lists = [found.candidate, *(found.space.candidate(space.entries_of(other)) for other in ranked[1:])]
@@ -128,7 +129,7 @@ def _all_moves(problem: Problem) -> float:
     n_conditions = min(len(problem.truth), math.sqrt(_FULL_EFFORT_CONDITIONS * len(problem.truth)))
     # Small tables go by weight, so that a weight of 2 searches just as two rows do.
     small = min(1, problem.weights.sum() / _FULL_EFFORT_ROWS) ** 0.5
-    large = min(1, 2 * _FULL_EFFORT_ROWS / problem.n_rows) ** 0.6
+    large = min(1, 2 * _FULL_EFFORT_ROWS / problem.n_rows) ** 0.4
     return (_MOVES + _MOVES_PER_CONDITION * n_conditions) * max(small, 0.02) * large
 
 

@@ -76,6 +76,11 @@ class Problem:
     def n_classes(self) -> int:
         return len(self.objective.class_scales)
 
+    @cached_property
+    def ordered(self) -> bool:
+        """Whether `falling` or any trend applies."""
+        return self.limits.falling or bool(self.trends.any())
+
     def price(self, rule: tuple[int, ...]) -> float:
         return float(self.objective.rule_costs[len(rule)] + self.condition_costs[list(rule)].sum())
 
@@ -127,8 +132,10 @@ class Problem:
 
     def risks_in_order(self, candidate: Candidate, counts: Floats) -> Bools:
         """Whether `falling` and the trends hold, for counts of shape [..., rule or else, class]."""
+        in_order = np.ones(counts.shape[:-2], dtype=np.bool_)
+        if not self.ordered:
+            return in_order
         risks = class_probabilities(counts)[..., self.limits.positive]
-        in_order = np.ones(risks.shape[:-1], dtype=np.bool_)
         for position, rule in enumerate(candidate):
             trends, own, later = self.trends[list(rule)], risks[..., position], risks[..., position + 1 :]
             if self.limits.falling or (trends > 0).any():

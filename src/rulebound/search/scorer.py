@@ -45,7 +45,7 @@ class Scorer:
             trends=problem.trends,
             min_rows=limits.min_rows,
             falling=limits.falling,
-            ordered=limits.falling or bool(problem.trends.any()),
+            ordered=problem.ordered,
             positive=limits.positive,
         )
 

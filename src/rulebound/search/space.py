@@ -56,6 +56,7 @@ class Space:
         self._labels = labels[order]
         self._weights = np.ones(len(order)) if weights is None else weights[order]
         self.features: list[Feature] = []
+        self._opposites: dict[Entry, Entry] = {}  # shared with the copies
         splits = []
         for column in table.columns.values():
             feature = make_feature(column.take(order), None if weights is None else self._weights)
@@ -76,9 +77,13 @@ class Space:
         )
 
     def opposite(self, entry: Entry) -> Entry:
-        if entry.operator in NULL_TESTS:
-            return entry._replace(operator=_OPPOSITE_TEST[entry.operator])
-        return self.entry(entry.feature, self.features[entry.feature].opposite(entry.split))
+        if entry not in self._opposites:
+            if entry.operator in NULL_TESTS:
+                other = entry._replace(operator=_OPPOSITE_TEST[entry.operator])
+            else:
+                other = self.entry(entry.feature, self.features[entry.feature].opposite(entry.split))
+            self._opposites |= {entry: other, other: entry}
+        return self._opposites[entry]
 
     def condition(self, position: int) -> Condition:
         entry = self.entries[position]

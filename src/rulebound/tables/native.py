@@ -19,9 +19,7 @@ def make_dataframe(columns: Mapping[str, Any], backend: Any = None) -> Any:
 
     backend = backend or ("pandas" if find_spec("pandas") else "pyarrow")
     if backend not in ("pandas", "polars", "pyarrow") or not find_spec(backend):
-        raise RuleboundError(
-            f"backend must be an installed one of pandas, polars and pyarrow, not {backend!r}."
-        )
+        raise RuleboundError(f"backend must be pandas, polars or pyarrow, and installed, not {backend!r}.")
     return narwhals.from_dict(columns, backend=backend).to_native()
 
 

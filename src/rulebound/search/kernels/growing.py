@@ -121,12 +121,9 @@ def best_addition(
 ) -> int:
     """The condition that best narrows `draft[rule]`, or -1. The rows it drops go to `rules[later:]`."""
     sums, counts, n_columns = histogram.sums, trail.counts, len(bins.columns) - 1
-    for place in range(len(histogram.columns)):  # one column from each stretch of a wide table
-        first, end = (
-            place * n_columns // len(histogram.columns),
-            (place + 1) * n_columns // len(histogram.columns),
-        )
-        column = histogram.columns[place] = first + below(generator, end - first)
+    first = below(generator, n_columns)  # of a wide table, a run of columns, which lie together in memory
+    for place in range(len(histogram.columns)):
+        column = histogram.columns[place] = (first + place) % n_columns
         for label in range(len(counts)):
             for cell in range(bins.columns[column, FIRST_BIN], bins.columns[column + 1, FIRST_BIN]):
                 sums[label, cell, _WEIGHT] = sums[label, cell, _LOSS] = 0.0
