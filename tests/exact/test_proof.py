@@ -73,6 +73,7 @@ def short_slices(monkeypatch):
     monkeypatch.setattr(passes, "_HEAD_START", 0)
     monkeypatch.setattr(passes, "_WHILE_IN_REACH", 2)
     monkeypatch.setattr(crew, "_CALL_WORK", 100)
+    monkeypatch.setattr(crew, "_TRIAL_SHARE", 0)
 
 
 class StopsAfter(Control):

@@ -10,8 +10,8 @@ from rulebound.base.control import Control
 from rulebound.search.exact import layout
 from rulebound.search.exact.layout import (
     FAR,
-    LANES,
     LIMIT,
+    PAIRS_ONLY,
     PAUSE,
     SWEEPS,
     Memo,
@@ -19,17 +19,19 @@ from rulebound.search.exact.layout import (
     Rules,
     Stack,
     Terms,
-    aligned,
 )
-from rulebound.search.exact.memory import Shares, TooDeepError, most_pairs
+from rulebound.search.exact.memory import Shares, TooDeepError
 from rulebound.search.exact.meter import SLICE, Meter
+from rulebound.search.exact.stacks import copy_path, depth_of, new_stack, set_children, share_work
 from rulebound.search.kernels.exact.descent import descend
 
 _FIRST_SLOTS = 1 << 12
+_CACHE_BYTES = 4 << 20  # the kernels count their work as if the rules were in the cache
 _CALL_WORK = 100_000
 _SOLO_WORK = 2_000_000  # a pass that is shorter is not worth sharing
-_MOST_PAIR_BLOCKS = 3_000_000  # keeps a node brief in a large pool
-_ROOT_SWEEPS, _NODE_SWEEPS = 30, 5
+_ROOT_SWEEPS, _NODE_SWEEPS = 25, 5
+_TRIAL_SHARE = 1 / 3  # of the work that balancing the root would take
+_BALANCING_SHARE = 0.15  # of the work, at most, below the root
 _FAR_SHARE = 0.45  # a node's pairs are balanced while it has this share of the root's gap left to close
 _SURPLUS_SHARES = (0, 1 / 16, 1 / 8, 1 / 4, 1 / 2)  # of the budget for each rule
 
@@ -44,7 +46,7 @@ class Pass:
 
     @property
     def busy(self) -> list[Stack]:
-        return [stack for stack in self.stacks if _depth(stack) >= 0]
+        return [stack for stack in self.stacks if depth_of(stack) >= 0]
 
 
 class Crew:
@@ -64,10 +66,12 @@ class Crew:
         """`root` is all rows, as a set and as each channel's total. Only lists under `ceiling` are kept."""
         self.terms, self._rules, self._pairing, self._root = terms, rules, pairing, root
         self._ceiling, self._shares, self._control, self._meter = ceiling, shares, control, meter
-        self._shared = np.zeros(5, dtype=np.int64)
+        self._shared = np.zeros(layout.SHARED_CELLS, dtype=np.int64)
         self._stacks: list[Stack] = []
         self._memo = self._new_memo(min(_FIRST_SLOTS, shares.memo_slots))
         self._firsts = np.empty(0, dtype=np.int64)
+        self._floor = int(root[1][terms.classes])
+        self._slowness = 1 + min(2.5, (rules.members.nbytes + pairing.covers.nbytes) / _CACHE_BYTES)
         self.root_bound = 0
         self.work = 0
 
@@ -80,6 +84,18 @@ class Crew:
         """Lists that tie with the start are not wanted. Those that tie with a better list are."""
         return min(self._ceiling, self.best()[0] + self.terms.slop)
 
+    @property
+    def may_settle(self) -> bool:
+        """Whether rules are free and a list may reach the floor, as countless others then would.
+
+        The first such list ends the search. For it to be the same on every run, one thread does the work.
+        """
+        return self.terms.min_price == 0 and self.root_bound <= self._floor
+
+    @property
+    def settled(self) -> bool:
+        return self.may_settle and self.best()[0] <= self._floor and bool(self.best()[1])
+
     def best(self) -> tuple[int, list[int]]:
         """The top list's cost and rules, or the ceiling and no rules."""
         states = [(stack.state[0], stack.best) for stack in self._stacks]
@@ -91,29 +107,36 @@ class Crew:
         stack = self._new_stack()
         self._choose_surplus(stack)
         price, blocks = self._pairing.typical_price, len(self._rules.prices)
-        sweep = len(self._pairing.links) * (25 + 8 * blocks) // 2 + 1
-        sweeps = min(_ROOT_SWEEPS, int(min(2 * SLICE, self._meter.left / 3)) // sweep)
-        self._shared[:] = self._ceiling, 0, price, sweeps if price and sweeps > 2 else 0, 0
+        sweep = int(self._slowness * len(self._pairing.links) * (25 + 8 * blocks)) // 3 + 1
+        sweeps = min(_ROOT_SWEEPS, int(min(2 * SLICE, self._meter.left / 3)) // sweep) if price else 0
+        self._shared[FAR] = price
         self._run_root(stack)
-        self._shared[SWEEPS] = min(_NODE_SWEEPS, self._shared[SWEEPS])
+        if sweeps > 2 and depth_of(stack) >= 0:
+            # Many proofs take less work than balancing the root's pairs, so try without that first.
+            self._run([stack], int(_TRIAL_SHARE * sweeps * sweep))
+            if depth_of(stack) < 0:
+                return Pass(self._ceiling, [stack])
+            self._shared[SWEEPS] = sweeps
+            self._run_root(stack)
+            self._shared[SWEEPS] = min(_NODE_SWEEPS, sweeps)
         self._firsts = stack.children[0, : stack.frames[0].end].copy()
         bounds = self._firsts >> layout.RULE_BITS << layout.RULE_BITS
-        self.root_bound = min(int(bounds.min(initial=self._ceiling)), self.best()[0]) - self.terms.slop
+        self.root_bound = min(int(bounds.min(initial=self.goal)), self.best()[0]) - self.terms.slop
         return Pass(self._ceiling, [stack])
 
     def _run_root(self, stack: Stack) -> None:
         stack.rest[0], stack.totals[0] = self._root
         stack.frames[0] = (0, -math.inf, math.inf, 0, 0, -1, len(self._rules.prices), 0, 0, 0)
         stack.active[0] = ~np.uint64(0)
-        stack.state[0].depth = 0
+        stack.state[0].depth, self._shared[LIMIT] = 0, self.goal
         self._run([stack], 0)
 
     def _choose_surplus(self, stack: Stack) -> None:
         """Under a cap on rules, double the surplus while the root's pairs gain more than it costs."""
-        plain, cap, budget = self._pairing, self.terms.max_rules, self._ceiling - int(self._root[1][-2])
+        plain, cap, budget = self._pairing, self.terms.max_rules, self._ceiling - self._floor
         if cap == 1 or cap == layout.UNLIMITED or cap * self.terms.min_price > budget / 2:
             return
-        self._shared[:] = self._ceiling, 0, 0, 0, 1
+        self._shared[PAIRS_ONLY] = True
         capacities, best = plain.capacities.copy(), (-math.inf, 0)
 
         def set_surplus(surplus: int) -> None:
@@ -129,31 +152,34 @@ class Crew:
                 break
             best = (bound, self._pairing.surplus)
         set_surplus(best[1])
+        self._shared[PAIRS_ONLY] = False
 
     def start(self, limit: int, finished: Pass | None) -> Pass:
         """Start another pass, on the stacks of one that has finished."""
         stacks = [self._new_stack()] if finished is None else finished.stacks
-        _copy_path(self._stacks[0], stacks[0], 0)
-        _set_children(stacks[0], 0, self._firsts)
+        copy_path(self._stacks[0], stacks[0], 0)
+        set_children(stacks[0], 0, self._firsts)
         return Pass(limit, stacks)
 
     def advance(self, current: Pass) -> int:
         """Go on with a pass for a slice, which is short while the pass is young. Returns the work done."""
-        if current.work >= _SOLO_WORK:
+        if current.work >= _SOLO_WORK and not self.may_settle:
             current.stacks += [self._new_stack() for _ in range(self._shares.threads - len(current.stacks))]
-            _share_work(current.stacks)
+            share_work(current.stacks)
         self._grow_memo()
         limit = min(current.limit, self.goal)
         gap, price = (limit - self.root_bound) >> self._pairing.grain_bits, self._pairing.typical_price
         self._shared[LIMIT], self._shared[FAR] = limit, max(2 * price, _FAR_SHARE * gap)
-        work = self._run(current.busy, min(max(_SOLO_WORK, current.work // 4), 2 * SLICE))
+        # While threads work, this one is free to handle signals, so their slices can be longer.
+        longest = SLICE if len(current.busy) == 1 else 4 * SLICE
+        work = self._run(current.busy, min(max(_SOLO_WORK, current.work // 4), longest))
         current.work += work
         return work
 
     def _run(self, stacks: list[Stack], most_work: int) -> int:
         """Run until one stack has done that much work or has none left. Returns the work of all."""
         self._meter.spend(0)
-        most_work = int(min(most_work, self._meter.left))
+        most_work = int(min(most_work, self._meter.left) / self._slowness)
         self._shared[PAUSE] = 0
 
         def run(stack: Stack) -> int:
@@ -161,7 +187,9 @@ class Crew:
             return descend(self.terms, self._rules, self._pairing, stack, self._memo, self._shared, most_work)
 
         outcomes = self._control.map(run, stacks) if len(stacks) > 1 else [run(stacks[0])]
-        work = _CALL_WORK + sum(int(stack.state[0].work) for stack in stacks)
+        for stack in stacks:
+            stack.state[0].credit += stack.state[0].work * _BALANCING_SHARE
+        work = _CALL_WORK + int(self._slowness * sum(stack.state[0].work for stack in stacks))
         self._meter.left -= work
         self.work += work
         if layout.TOO_DEEP in outcomes:
@@ -184,67 +212,5 @@ class Crew:
         return Memo(np.zeros(slots, dtype=np.uint8), np.zeros(slots, dtype=layout.ENTRY), prefixes)
 
     def _new_stack(self) -> Stack:
-        levels, blocks, channels = self._shares.levels, len(self._rules.prices), self.terms.classes + 2
-        sides, links = self._pairing.n_sides, len(self._pairing.links)
-        pairs = max(1, min(most_pairs(len(self._pairing.masses)), _MOST_PAIR_BLOCKS // blocks))
-        state = aligned((1,), layout.STATE)
-        state[0] = (-1, 0, 0, self._ceiling, 0)
-        stack = Stack(
-            frames=aligned((levels,), layout.FRAME),
-            rest=aligned((levels, len(self._root[0])), np.uint64),
-            totals=aligned((levels, channels), np.int64),
-            counts=aligned((levels, blocks, channels, LANES), np.int64),
-            active=aligned((levels, sides, blocks), np.uint64),
-            children=aligned((levels, blocks * LANES), np.int64),
-            room=aligned((levels, sides, blocks, LANES), np.int32),
-            pairs=aligned((levels, pairs), layout.PAIR),
-            state=state,
-            best=np.zeros(levels, dtype=np.int64),
-            leaf=aligned((channels,), np.int64),
-            bounds=aligned((4, LANES), np.int64),
-            left=self._pairing.masses.copy(),
-            free=aligned((self._rules.pattern_words,), np.uint64),
-            full=aligned((sides + 1, blocks), np.uint64),
-            open=np.zeros_like(self._pairing.usable_links),
-            wishes=np.zeros(links, dtype=np.int32),
-            busy=np.empty(links, dtype=np.int32),
-            rule_debts=np.zeros((sides, blocks, LANES), dtype=np.int32),
-            pattern_debts=np.zeros(len(self._pairing.masses)),
-        )
-        self._stacks.append(stack)
-        return stack
-
-
-def _depth(stack: Stack) -> int:
-    return int(stack.state[0].depth)
-
-
-def _share_work(stacks: list[Stack]) -> None:
-    """Give each idle stack every other child of the shallowest node that has any to spare."""
-    for idle in [stack for stack in stacks if _depth(stack) < 0]:
-        offers = [
-            (depth, frame.next - frame.end, index)
-            for index, stack in enumerate(stacks)
-            for depth, frame in enumerate(stack.frames[: _depth(stack) + 1])
-            if frame.end - frame.next > (depth == _depth(stack))
-        ]
-        if offers:
-            depth, _, index = min(offers)
-            busy = stacks[index]
-            _copy_path(busy, idle, depth)
-            waiting = busy.children[depth, busy.frames[depth].next : busy.frames[depth].end].copy()
-            _set_children(idle, depth, waiting[::2])
-            _set_children(busy, depth, waiting[1::2])
-
-
-def _copy_path(source: Stack, target: Stack, depth: int) -> None:
-    """Put `target` at the node that `source` has at `depth`, with nothing to do above it."""
-    for name in Stack._fields[: Stack._fields.index("state")]:
-        getattr(target, name)[: depth + 1] = getattr(source, name)[: depth + 1]
-    target.frames["next"][:depth] = target.frames["end"][:depth]
-    target.state[0].depth = depth
-
-
-def _set_children(stack: Stack, depth: int, keys: Ints) -> None:
-    stack.children[depth, : len(keys)] = keys
-    stack.frames[depth].next, stack.frames[depth].end = 0, len(keys)
+        self._stacks.append(new_stack(self._rules, self._pairing, self._shares.levels, self._ceiling))
+        return self._stacks[-1]

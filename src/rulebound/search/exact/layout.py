@@ -17,9 +17,13 @@ LANES = 64
 RULE_BITS = 26  # a child's key is its bound, with the rule's number in place of these low bits
 UNLIMITED = 1 << 30
 
-# The cells that the threads share: lists that cost LIMIT or more are not wanted, and PAUSE stops them all.
-# A node whose pairs fall FAR short of the limit spends SWEEPS on improving them.
-LIMIT, PAUSE, FAR, SWEEPS, PAIRS_ONLY = range(5)
+# The cells that the threads share.
+SHARED_CELLS = 5
+LIMIT = 0  # lists that cost this much are not wanted
+PAUSE = 1  # set by the first thread to return, so that all do
+FAR, SWEEPS = 2, 3  # a node whose pairs fall that far short of the limit balances them in so many sweeps
+PAIRS_ONLY = 4  # to try out the root's pairs
+
 # Why the kernel returned.
 FINISHED, PAUSED, TOO_DEEP = 0, 1, 2
 
@@ -42,7 +46,14 @@ FRAME = _record(
 )
 LINK = _record(one=np.int32, other=np.int32, rate=np.float64)  # the rate is the amount for each unit of mass
 PAIR = _record(one=np.int32, other=np.int32, link=np.int32, amount=np.int32, mass=np.float64)
-STATE = _record(depth=np.int64, work=np.int64, nodes=np.int64, best_cost=np.int64, best_length=np.int64)
+STATE = _record(
+    depth=np.int64,
+    work=np.int64,  # in this call
+    credit=np.int64,  # the work that may go on balancing pairs below the root
+    nodes=np.int64,
+    best_cost=np.int64,
+    best_length=np.int64,
+)
 ENTRY = _record(cost=np.int64, lowest=np.float64, highest=np.float64, tag=np.uint32, length=np.int32)
 
 

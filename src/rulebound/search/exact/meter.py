@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rulebound.base.control import Control
 
 _WORK_PER_SECOND = 7e8
-SLICE = 20_000_000  # the work between two looks at the clock
+SLICE = 25_000_000  # the work between two looks at the clock
 
 
 class OutOfWorkError(Exception):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from rulebound.search.exact.crew import Crew
 
 _GROWTH = math.log(4)  # each bounding pass should take about four times the work of the one before
-_HEAD_START = 10_000_000  # of the proof, since most are short
+_HEAD_START = 40_000_000  # of the proof, since most are short
 # The bounding passes' work for each unit of the proof's.
 _WHILE_IN_REACH, _WHILE_OUT_OF_REACH = 0.1, 5.0
 _REACH = 1000  # the proof is out of reach if it seems to need this many times the work so far
@@ -26,8 +26,8 @@ def run_passes(crew: "Crew", meter: Meter) -> Iterator[int]:
     lower, slop, share = crew.root_bound, crew.terms.slop, _WHILE_IN_REACH
     gap = crew.goal - lower
     stride, earlier_work = min(gap / 3, max(crew.terms.min_price / 2, gap / 100)), 0
-    credit = -share * min(_HEAD_START, meter.work_in_reach() / 3)
-    while proof.busy:
+    credit = -share * min(_HEAD_START, meter.work_in_reach() / 2)
+    while proof.busy and not crew.settled:
         yield lower
         if credit <= 0:
             credit += share * crew.advance(proof)

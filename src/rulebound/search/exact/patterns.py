@@ -32,6 +32,7 @@ class Patterns:
         self.margins = self.counts_mistakes and not self.ordered
         self._negated = _negations(problem.truth, problem.n_rows, meter)
         bits, weights, rows = _merge(problem, problem.truth[~self._negated], ticks, meter)
+        meter.spend(10 * weights.size)
         self.classes = sorted(range(len(weights)), key=lambda c: (weights[c].sum(), weights[c].tobytes()))
         weights = weights[self.classes]
         self.offset = 0
@@ -122,7 +123,9 @@ def _merge(problem: Problem, truth: Words, ticks: Ticks, meter: Meter) -> tuple[
     bits = bits.take(order, axis=0)
     starts = run_starts(bits)
     rows = np.diff(starts, append=len(bits))
-    meter.spend(15 * len(bits))
+    meter.spend(10 * len(bits))
     cells = problem.labels[order] * len(starts) + np.repeat(np.arange(len(starts)), rows)
+    meter.spend(15 * len(bits))
     weights = np.bincount(cells, ticks.rows[order], minlength=problem.n_classes * len(starts))
+    meter.spend(10 * len(bits))
     return bits.take(starts, axis=0), weights.astype(np.int64).reshape(problem.n_classes, -1), rows

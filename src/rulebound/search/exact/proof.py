@@ -134,9 +134,8 @@ class _Attempt:
         terms = _terms(self._problem, ticks, patterns, rules)
         ceiling = _ceiling(terms, rules, (self.cost - 2 * ticks.error - origin) / ticks.cost)
         budget = max(ceiling - patterns.floor, 1)
-        longest = min(
-            terms.max_rules, len(patterns), len(rules.conditions), budget // max(terms.min_price, 1)
-        )
+        affordable = budget // terms.min_price if terms.min_price else UNLIMITED
+        longest = min(terms.max_rules, len(patterns), len(rules.conditions), affordable)
         shares = self._footprint(len(patterns), patterns.plane_words).share(
             rules.prices.size, longest + 2, 1 if self._brief else self._control.threads
         )

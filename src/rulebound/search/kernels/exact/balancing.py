@@ -65,7 +65,7 @@ def balance(pairing: Pairing, stack: Stack, depth: int, sweeps: int) -> None:
     room, rest, softness = stack.room[depth], stack.rest[depth], 2.0 * pairing.typical_price
     for index in range(frame.pairs):
         wishes[stack.pairs[depth, index].link] += stack.pairs[depth, index].amount
-    n_busy, steps = 0, 0
+    n_busy, steps, work = 0, 0, 0
     for sweep in range(sweeps):
         _update_multipliers(pairing, stack, depth, sweep == 0)
         full = sweep % _FULL_SWEEP_EVERY == 0
@@ -93,8 +93,10 @@ def balance(pairing: Pairing, stack: Stack, depth: int, sweeps: int) -> None:
             busy[n_busy] = index
             n_busy += wishes[index] > 0 or gain > _HOPELESS
             steps += 1
-        stack.state[0].work += 3 * n_tried + 2 * len(left)
+        work += 3 * n_tried + 2 * len(left)
     for place in range(n_busy):
         index = busy[place] + 0
         stack.open[index >> 12, index >> 6 & 63] |= np.uint64(wishes[index] > 0) << np.uint64(index & 63)
-    stack.state[0].work += steps * (25 + 8 * frame.blocks)
+    work += steps * (25 + 8 * frame.blocks)
+    stack.state[0].work += work
+    stack.state[0].credit -= work

@@ -71,8 +71,8 @@ def descend(
             enough, overload, frame.overload = ((budget - 1) >> pairing.grain_bits) + 1, 0, 0
             if frame.blocks > 0 and rules_left > 1:  # with one to go, trying them all is quicker than pairing
                 wanted = enough + rules_left * pairing.surplus
-                sweeps = shared[SWEEPS] if depth == 0 or rules_left >= _RULES_WORTH_BALANCING else 0
-                pack_pairs(rules, pairing, stack, depth, wanted, shared[FAR], sweeps)
+                balances = depth == 0 or (rules_left >= _RULES_WORTH_BALANCING and state.credit > 0)
+                pack_pairs(rules, pairing, stack, depth, wanted, shared[FAR], shared[SWEEPS] * balances)
                 overload, frame.overload = overloads(pairing, stack, depth, rules_left)
             if frame.paired - overload < enough and not shared[PAIRS_ONLY]:
                 only = find_free_rule(terms, stack, depth) if terms.free_rules else -1
