@@ -43,8 +43,8 @@ def test_a_printed_bound_still_holds():
     assert [percent_at_least(each) for each in (0.94999, 0.9, 0.99999999)] == ["94.9%", "90%", "99.9999%"]
     assert [percent(each) for each in (0, 0.0004, 0.5, 0.9996, 1)] == [
         "0%",
-        "0.04%",
+        "0.040%",
         "50.0%",
-        "99.96%",
+        "99.960%",
         "100%",
     ]

@@ -15,12 +15,15 @@ def listed(names: Iterable[str], most: int = 5) -> str:
 
 
 def percent(share: float, decimals: int = 1) -> str:
-    """Rounded to the nearest, with more digits where that would read as none or all."""
+    """Rounded to the nearest. Within 1% of none or all, it adds the digits that tell such shares apart."""
     if math.isnan(share):
         return "undefined"
-    while 0 < share < 1 and round(100 * share, decimals) in (0, 100) and decimals < 6:
-        decimals += 1
-    return f"{100 * share:.{0 if share in (0, 1) else decimals}f}%"
+    if share in (0, 1):
+        return f"{100 * share:.0f}%"
+    distance = abs(100 * min(share, 1 - share))
+    if distance < 1:
+        decimals = min(max(decimals, min(decimals, 1) - math.floor(math.log10(distance))), 7)
+    return f"{100 * share:.{decimals}f}%"
 
 
 def exact_percent(share: float) -> str:

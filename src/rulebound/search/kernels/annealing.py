@@ -169,7 +169,8 @@ def _grow(
     rules, generator = chain.draft, chain.generator
     n_rules = _copy_list(chain.current, rules)
     tabulate_losses(scoring, trail, n_rules, histogram.losses)
-    kind, barred = uniform(generator) if n_rules > 0 else 1.0, -1
+    kind = uniform(generator) if n_rules > 0 else 1.0
+    barred = ~n_rules  # no group is negative. For a literal, Numba would compile `best_addition` twice.
     rule = below(generator, n_rules + (kind >= 0.5))
     later = rule + (kind < 0.5)
     if kind >= 0.5:
@@ -196,14 +197,14 @@ def _grow(
             break
         _add_condition(moves.links, rules, rule, new, generator)
         previous = histogram.estimate[0] - scoring.condition_costs[new] + scoring.rule_costs[size + 1]
-        barred = -1
+        barred = ~n_rules
     return rule if rules[rule, 0] > 0 else NO_CHANGE
 
 
 @bare_inner
 def _evict(scoring: Scoring, trail: Trail, chain: Chain, new: int, ceiling: float) -> int:
     """Propose the draft without the old rule that it misses least. Returns as `_propose` does."""
-    evicted = NO_CHANGE
+    evicted = new
     for rule in range(_copy_list(chain.draft, chain.proposal)):
         if rule != new:
             delete_rule(chain.proposal, rule)
@@ -211,8 +212,9 @@ def _evict(scoring: Scoring, trail: Trail, chain: Chain, new: int, ceiling: floa
             if cost < math.inf:
                 evicted, ceiling = rule, cost
             _copy_list(chain.draft, chain.proposal)
-    if evicted != NO_CHANGE:
-        delete_rule(chain.proposal, evicted)
+    if evicted == new:
+        return NO_CHANGE
+    delete_rule(chain.proposal, evicted)
     return evicted if evicted < new else new
 
 
