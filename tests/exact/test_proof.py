@@ -136,6 +136,24 @@ def test_free_rules_end_on_a_table_that_needs_a_long_list():
     assert solve(task).optimal
 
 
+def test_free_rules_under_a_cap_end_at_the_first_perfect_list():
+    task = random_task(1, penalty=0.0, noise=0, rows=300, columns=25, max_rules=12)
+    one, other = (solve(task, control=Control(threads)) for threads in (1, 3))
+    assert one == other
+    assert one.optimal
+    assert one.cost == 0
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("case", ["plain", "three classes", "whole weights", "three rules", "min_rows"])
+def test_balanced_pairs_from_a_start_that_is_nearly_best(short_slices, objective, case):
+    """A close start leaves a bound no slack to hide a fault in."""
+    for seed in range(0, 12, 2):
+        task = random_task(seed, objective=objective, rows=40, columns=7, noise=0.6, **CASES[case])
+        shorter = replace(task, max_rules=max(len(solve(task).candidate) - 1, 0))
+        assert_solved(task, start=solve(shorter).candidate)
+
+
 def test_every_row_conflicts_with_another():
     task = random_task(0, rows=40)
     doubled = replace(task, truth=np.tile(task.truth, 2), labels=np.repeat([0, 1], 40), weights=np.ones(80))

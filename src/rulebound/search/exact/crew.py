@@ -28,6 +28,7 @@ from rulebound.search.kernels.exact.descent import descend
 _FIRST_SLOTS = 1 << 12
 _CACHE_BYTES = 4 << 20  # the kernels count their work as if the rules were in the cache
 _CALL_WORK = 100_000
+_TIES_WORK = 50_000_000  # see `may_settle`
 _SOLO_WORK = 2_000_000  # a pass that is shorter is not worth sharing
 _ROOT_SWEEPS, _NODE_SWEEPS = 25, 5
 _TRIAL_SHARE = 1 / 3  # of the work that balancing the root would take
@@ -88,13 +89,14 @@ class Crew:
     def may_settle(self) -> bool:
         """Whether rules are free and a list may reach the floor, as countless others then would.
 
-        The first such list ends the search. For it to be the same on every run, one thread does the work.
+        Such a list soon ends the search. For it to be the same on every run, one thread does the work.
         """
         return self.terms.min_price == 0 and self.root_bound <= self._floor
 
     @property
     def settled(self) -> bool:
-        return self.may_settle and self.best()[0] <= self._floor and bool(self.best()[1])
+        cost, rules = self.best()
+        return self.may_settle and bool(rules) and cost <= self._floor and self.work > _TIES_WORK
 
     def best(self) -> tuple[int, list[int]]:
         """The top list's cost and rules, or the ceiling and no rules."""

@@ -50,8 +50,7 @@ class Footprint:
         prefix_length = min(levels - 1, _LONGEST_PREFIX)
         # While the memo grows, the old one, up to half its size, is still there.
         slots = int((room - threads * levels * level) / (1.5 * (1 + ENTRY.itemsize + 4 * prefix_length)))
-        link = 100 + len(self.problem.truth) // 2 + 8 * _STACKS * threads
-        links = int(_LINKS_SHARE * self.memory_mb * _MEGABYTE) // link
+        links = int(_LINKS_SHARE * self.memory_mb * _MEGABYTE) // (160 + len(self.problem.truth) // 2)
         return Shares(links, levels, threads, prefix_length, 1 << (max(slots, 1).bit_length() - 1))
 
     @property

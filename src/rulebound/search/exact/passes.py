@@ -26,7 +26,8 @@ def run_passes(crew: "Crew", meter: Meter) -> Iterator[int]:
     lower, slop, share = crew.root_bound, crew.terms.slop, _WHILE_IN_REACH
     gap = crew.goal - lower
     stride, earlier_work = min(gap / 3, max(crew.terms.min_price / 2, gap / 100)), 0
-    credit = -share * min(_HEAD_START, meter.work_in_reach() / 2)
+    work_in_reach = (lambda: meter.left) if crew.may_settle else meter.work_in_reach
+    credit = -share * min(_HEAD_START, work_in_reach() / 2)
     while proof.busy and not crew.settled:
         yield lower
         if credit <= 0:
@@ -43,6 +44,6 @@ def run_passes(crew: "Crew", meter: Meter) -> Iterator[int]:
         growth = max(math.log(bounding.work / earlier_work), _GROWTH / 1.5) if earlier_work else _GROWTH
         # The growth slows towards the goal, so this errs on the high side.
         needed = math.log(bounding.work) + growth * (crew.goal - lower) / stride
-        in_reach = needed < math.log(min(_REACH * crew.work, 4 * meter.work_in_reach()) + 1)
+        in_reach = needed < math.log(min(_REACH * crew.work, 4 * work_in_reach()) + 1)
         share = _WHILE_IN_REACH if in_reach else _WHILE_OUT_OF_REACH
         stride, earlier_work = max(1.0, stride * max(0.4, _GROWTH / growth)), bounding.work

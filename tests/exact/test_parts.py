@@ -1,0 +1,88 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.special import xlogy
+
+from rulebound.base.control import Control
+from rulebound.search.exact.bitsets import transposed
+from rulebound.search.exact.meter import Meter
+from rulebound.search.exact.neighbours import least_regret
+from rulebound.search.kernels.exact.nearest import find_nearest
+from rulebound.search.problem import Objective, pack, unpack
+
+
+def run_python(code, **environment):
+    command = [sys.executable, "-c", code]
+    done = subprocess.run(
+        command, env=os.environ | environment, cwd=Path(__file__).parents[1], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 64), (64, 65), (130, 70_000)])
+def test_transposing_bits(shape):
+    bits = np.random.default_rng(0).random(shape) < 0.5
+    assert np.array_equal(transposed(pack(bits), shape[1], Meter(Control(), None)), pack(bits.T.copy()))
+
+
+@pytest.mark.parametrize("n_others", [5, 64, 200])
+def test_nearest_neighbours(n_others):
+    random = np.random.default_rng(0)
+    seekers, others = (pack(random.random((rows, 100)) < 0.5) for rows in (20, -(-n_others // 64) * 64))
+    blocks = others.reshape(-1, 64, 2).transpose(0, 2, 1).copy()
+    distances, nearest = np.full((2, 20, 5), 1000)
+    homes, scratch = random.integers(len(blocks), size=20), np.empty((1, 64), dtype=np.int64)
+    find_nearest(seekers, blocks, n_others, homes, len(blocks), distances, nearest, scratch)
+    expected = (unpack(seekers, 100)[:, None] != unpack(others[:n_others], 100)).sum(axis=2)
+    assert np.array_equal(distances, np.sort(expected)[:, :5])
+    assert np.array_equal(distances, np.take_along_axis(expected, nearest, axis=1))
+
+
+@pytest.mark.parametrize("classes", [2, 3, 7])
+def test_the_misfit_exceeds_the_entropy_by_the_least_regret(classes):
+    random = np.random.default_rng(classes)
+    counts = random.dirichlet(np.full(classes, 2.0), 5000) * random.lognormal(2, 3, (5000, 1))
+    totals = counts.sum(axis=1)
+    entropies = -xlogy(counts, counts / totals[:, None]).sum(axis=1)
+    spare = (
+        Objective(None, np.ones(classes), np.zeros(2), 0).misfit(counts)
+        - entropies
+        - least_regret(totals, classes)
+    )
+    assert -1e-7 < spare.min() < 1e-3
+    assert (np.diff(least_regret(np.sort(totals), classes)) > -1e-7).all()
+
+
+def test_the_kernels_agree_when_interpreted():
+    code = """
+from naive.enumeration import random_task
+from exact.test_proof import assert_solved, crew
+crew._TRIAL_SHARE = 0
+for objective in ("penalty", "probability"):
+    task = random_task(4, objective=objective, rows=40, columns=5, noise=0.4, max_rules=3)
+    print(len(assert_solved(task).candidate))
+"""
+    assert all(int(length) > 0 for length in run_python(code, NUMBA_DISABLE_JIT="1").split())
+
+
+def test_a_brief_attempt_on_a_large_pool_does_not_load_numba():
+    code = """
+import sys
+import numpy as np
+from rulebound.base.control import Control
+from rulebound.search.exact.proof import prove
+from rulebound.search.problem import Limits, Objective, Problem, pack
+truth = pack(np.random.default_rng(0).random((500, 400)) < 0.5)
+problem = Problem(
+    truth, np.full(500, 6.0), np.arange(500), np.zeros(500, dtype=int), np.arange(400) // 200, np.ones(400),
+    Objective(None, np.ones(2), np.ones(4), 1.0), Limits(10, 3, 1),
+)
+proof = prove(problem, (), Control(), effort=0.05, memory_mb=1024)
+print(round(proof.lower_bound, 6), "numba" in sys.modules)
+"""
+    assert run_python(code).split() == ["8.0", "False"]
