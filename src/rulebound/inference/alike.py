@@ -6,7 +6,7 @@ same probabilities, and may still differ on new rows.
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 
@@ -14,9 +14,10 @@ import numpy as np
 
 from rulebound.base.arrays import Floats, Ints, Words
 from rulebound.inference.graph import Graph
-from rulebound.inference.lists import Lists
+from rulebound.inference.lists import ELSE, Lists
 from rulebound.inference.patterns import Patterns
 from rulebound.inference.target import Target
+from rulebound.search.exact.bitsets import hashes
 from rulebound.search.problem import pack
 
 N_LEADERS = 20
@@ -26,21 +27,17 @@ _EXACT_CANDIDATES, _EXACT_DIVISIONS = 2000, 60
 def exact_leaders(
     graph: Graph, target: Target, patterns: Patterns, log_total: float
 ) -> tuple[Lists, tuple[int, ...]]:
-    """The divisions that the most probable lists make, each with the probability of all lists that make it."""
-    top = graph.top(_EXACT_CANDIDATES, target.likelihood)
-    cells = [
-        _cells(patterns.passing[top.rules[top.cells(each)][:-1]], patterns.everyone[0])
-        for each in range(len(top))
-    ]
+    """The divisions that the most probable lists make, each with the probability of all its lists."""
+    top, everyone = graph.top(_EXACT_CANDIDATES, target.likelihood), patterns.everyone[0]
+    cells = [_cells(patterns.passing[top.rules[top.cells(each)][:-1]], everyone) for each in range(len(top))]
     families = _families(top, range(len(top)), cells)
     families.sort(key=lambda family: -round(math.log(top.chances[family].sum() + 1e-300), 9))
     firsts = [family[0] for family in families[:_EXACT_DIVISIONS]]
-    leaders, priors = top.take(firsts), np.exp(-target.prices(patterns.rules))
-    totals, numbers = zip(
-        *(_prior_of_division(cells[each], target, patterns, priors) for each in firsts), strict=True
-    )
-    own_prices = np.add.reduceat(np.append(target.prices(patterns.rules), 0)[leaders.rules], leaders.starts)
-    log_chances = target.log_scores(leaders, patterns.rules) + own_prices + totals - log_total
+    leaders, prices = top.take(firsts), target.prices(patterns.rules)
+    used = np.setdiff1d(graph.rules, [ELSE])
+    priors = (_prior_of_division(cells[each], target, patterns, used, prices) for each in firsts)
+    log_priors, numbers = zip(*priors, strict=True)
+    log_chances = target.log_fits(leaders) + log_priors - log_total
     order = np.argsort(-log_chances.round(9), kind="stable")[:N_LEADERS]
     return replace(leaders, chances=np.exp(log_chances)).take(order), tuple(numbers[each] for each in order)
 
@@ -54,26 +51,32 @@ def sampled_leaders(
     """
     everyone = pack(np.ones(target.problem.n_rows, dtype=np.bool_))
     truth = np.vstack([target.problem.truth, everyone])
-    by_counts = defaultdict(list)  # equal counts are necessary, and far cheaper to compare than rows
-    for index in range(len(ranked)):
-        by_counts[tuple(sorted(map(bytes, ranked.counts[ranked.cells(index)].round(6))))].append(index)
+
+    def cells_of(index: int) -> Words:
+        conditions = rules[ranked.rules[ranked.cells(index)][:-1]]
+        return _cells(np.bitwise_and.reduce(truth[conditions], axis=1), everyone)
 
     def rank(family: list[int]) -> tuple[int, int]:
-        by_chain = visits[family].sum(axis=0)
-        return -int(by_chain.sum()) * (np.count_nonzero(by_chain) > 1), family[0]
+        return -int(_shared_visits(visits[family].sum(axis=0))), family[0]
 
+    # Equal counts are necessary, and far cheaper to compare than rows.
+    keys = np.add.reduceat(hashes(ranked.counts.round(6).view(np.uint64)), ranked.starts)
+    _, firsts, buckets = np.unique(keys, return_index=True, return_inverse=True)
+    by_bucket = np.zeros((len(firsts), visits.shape[1]), dtype=np.int64)
+    np.add.at(by_bucket, buckets, visits)
     families: list[list[int]] = []
-    for bucket in sorted(by_counts.values(), key=rank):
-        if len(families) == N_LEADERS and rank(bucket) > rank(families[-1]):
+    for bucket in np.lexsort((firsts, -_shared_visits(by_bucket))):
+        members = np.flatnonzero(buckets == bucket).tolist()
+        if len(families) == N_LEADERS and rank(members) > rank(families[-1]):
             break
-        passing = (
-            np.bitwise_and.reduce(truth[rules[ranked.rules[ranked.cells(each)][:-1]]], axis=1)
-            for each in bucket
-        )
-        own = _families(ranked, bucket, [_cells(each, everyone) for each in passing])
+        own = _families(ranked, members, map(cells_of, members))
         families = sorted(families + own, key=rank)[:N_LEADERS]
     shares = np.array([visits[family].sum() for family in families]) / visits.sum()
     return replace(ranked.take([family[0] for family in families]), chances=shares), tuple(map(len, families))
+
+
+def _shared_visits(by_chain: Ints) -> Ints:
+    return by_chain.sum(axis=-1) * (np.count_nonzero(by_chain, axis=-1) > 1)
 
 
 def _cells(passing: Words, everyone: Words) -> Words:
@@ -82,22 +85,23 @@ def _cells(passing: Words, everyone: Words) -> Words:
     return reached ^ np.vstack([np.zeros_like(everyone), reached[:-1]])
 
 
-def _families(lists: Lists, members: Sequence[int], cells: Sequence[Words]) -> list[list[int]]:
+def _families(lists: Lists, members: Iterable[int], cells: Iterable[Words]) -> list[list[int]]:
     families = defaultdict(list)
     for index, own in zip(members, cells, strict=True):
-        families[
-            frozenset(zip(map(bytes, own), lists.labels[lists.cells(index)].tolist(), strict=True))
-        ].append(index)
+        labels = lists.labels[lists.cells(index)].tolist()
+        families[frozenset(zip(map(bytes, own), labels, strict=True))].append(index)
     return list(families.values())
 
 
-def _prior_of_division(cells: Words, target: Target, patterns: Patterns, priors: Floats) -> tuple[float, int]:
-    """The log prior weight of the lists that have these cells, in any order, and how many they are."""
+def _prior_of_division(
+    cells: Words, target: Target, patterns: Patterns, rules: Ints, prices: Floats
+) -> tuple[float, int]:
+    """The log prior weight of the lists of `rules` that have these cells, and how many they are."""
     sizes = patterns.tally(cells, patterns.everyone)[-1]
-    shared = patterns.tally(cells, patterns.passing)[-1]
+    shared = patterns.tally(cells, patterns.passing[rules])[-1]
     touched, taken = shared > 0, (shared == sizes) & (sizes >= target.problem.limits.min_rows)
     useful = taken.any(axis=0)
-    touched, taken, priors = touched[:, useful], taken[:, useful], priors[useful]
+    touched, taken, priors = touched[:, useful], taken[:, useful], np.exp(-prices[rules[useful]])
 
     @cache
     def total(left: tuple[int, ...]) -> tuple[float, int]:

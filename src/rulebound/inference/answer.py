@@ -9,7 +9,7 @@ from rulebound.inference.graph import Graph
 from rulebound.inference.lists import ELSE, Lists
 
 N_DRAWS = 2048
-AGREEING_R_HAT, _ENOUGH_DRAWS = 1.05, 100
+AGREEING_R_HAT, _ENOUGH_DRAWS = 1.1, 100
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ from rulebound.search.kernels.posterior.weighing import FLIPS, MISTAKES, SHARES,
 from rulebound.search.problem import Candidate
 from rulebound.search.scorer import Scorer
 
-STINTS = (16, 8, 4, 4)  # each rung's moves in a round. Draws come from the first, so it gets the most.
+STINTS = (8, 6, 4)  # each rung's moves in a round. Draws come from the first, so it gets the most.
 _SEGMENTED_WEIGHTS = 8  # with more distinct weights than this, they are added up row by row
 _TABULATED_COUNTS = 1 << 16
-_MISTAKE = 10.0  # in nats, without noise. A list with a mistake is only a stepping stone, and is never kept.
-_FIRST_SPACING, _SPACINGS = 0.15, (0.002, 1.2)  # between the logarithms of neighbouring powers
+_MISTAKE = 40.0  # in nats, without noise. A list with a mistake is only a stepping stone, and is never kept.
+_FIRST_SPACING, _WIDEST_SPACING = 0.2, 1.6  # between the logarithms of neighbouring powers
 _SWAP_RATE = 0.3
 
 
@@ -71,8 +71,7 @@ class Chain:
             layout.scorer.new_trail(layout.max_rules),
             layout.scorer.to_array(start, layout.max_rules),
         )
-        self.n_rounds = 0
-        self._spacings = np.full(n_rungs - 1, _FIRST_SPACING)
+        self._spacing, self._n_spacings = _FIRST_SPACING, 0
         self._ladder = Ladder(
             lists=np.stack([rules] * (n_rungs + 1)),
             counts=np.zeros((n_rungs + 1, len(rules), len(trail.counts))),
@@ -81,9 +80,9 @@ class Chain:
             spent=np.stack([trail.spent] * n_rungs),
             costs=np.full((n_rungs + 1, 2), math.inf),
             copies=np.arange(n_rungs),
-            powers=np.exp(-np.r_[0, np.cumsum(self._spacings)]),
+            powers=np.exp(-self._spacing * np.arange(n_rungs)),
             stints=np.array(STINTS),
-            swaps=np.zeros((n_rungs - 1, 2)),
+            swaps=np.zeros(2),
             draft=rules,
             # The spare room keeps two threads' generators out of one cache line.
             generator=seed.generate_state(17, np.uint64)[8:9],
@@ -95,15 +94,17 @@ class Chain:
             *(np.zeros((n_draws, *each.shape[1:]), each.dtype) for each in (ladder.lists, ladder.counts))
         )
         advance(self._weighing, proposals, ladder, n_rounds, *visits)
-        self.n_rounds += n_draws * n_rounds
         return visits
 
     def space_rungs(self) -> None:
-        """Part the rungs that swap often, and close up the others. For the warm-up only."""
+        """Part the rungs if they swap often, and else close them up, by ever less. For the warm-up only."""
         swaps = self._ladder.swaps
-        rates = (swaps[:, AGREED] + _SWAP_RATE) / (swaps[:, TRIED] + 1)
-        self._spacings = np.clip(self._spacings * np.exp(rates - _SWAP_RATE), *_SPACINGS)
-        self._ladder.powers[1:] = np.exp(-np.cumsum(self._spacings))
+        self._n_spacings += 1
+        change = (
+            3 * (swaps[AGREED] - _SWAP_RATE * swaps[TRIED]) / max(swaps[TRIED], 1) / self._n_spacings**0.7
+        )
+        self._spacing = min(self._spacing * math.exp(change), _WIDEST_SPACING)
+        self._ladder.powers[:] = np.exp(-self._spacing * np.arange(len(STINTS)))
         swaps[:] = 0
 
     @property

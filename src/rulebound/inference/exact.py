@@ -35,6 +35,7 @@ class Budget(NamedTuple):
     steps: float  # a step tries one rule on one node, and counts more on a table with many distinct rows
     edges: float
     memory: float  # in bytes
+    spare_seconds: float  # to be left of a time limit
 
 
 class TooLargeError(Exception):
@@ -107,8 +108,10 @@ class _Recursion:
             raise TooLargeError(f"it needs more than {self._budget.steps:,.0f} steps")
 
     def _poll(self, done: float | None = None) -> None:
-        if self._control.stopped:
-            raise TooLargeError("it did not finish in time")
+        if self._control.reason == "interrupt":
+            raise KeyboardInterrupt  # part of a sum is worth nothing
+        if self._control.seconds_left < self._budget.spare_seconds:
+            raise TooLargeError("it did not finish within time_limit")
         self._control.report(_STAGE, done)
 
     def _splits(self, sets: Words) -> tuple[NDArray[Any], NDArray[Any], Bools]:

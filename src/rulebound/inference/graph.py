@@ -48,7 +48,7 @@ class Graph:
 
     @classmethod
     def of(cls, pruned: Sequence[Layer]) -> "Graph":
-        """From layers that have lost edges: dead ends go, nodes are renumbered, and chances sum to 1 again."""
+        """From layers that have lost edges: dead ends go, nodes are renumbered, chances sum to 1 again."""
         layers: list[Layer] = []
         nodes, log_totals = np.empty(0, dtype=np.int64), np.empty(0)
         for layer in reversed(pruned):
@@ -77,7 +77,7 @@ class Graph:
         return Graph(tuple(replace(layer, rules=numbers[layer.rules]) for layer in self.layers))
 
     def average(self, passes: Bools, values: Floats) -> Floats:
-        """For each row, the mean over the lists of `values`, [edge, value], at the first edge that it passes."""
+        """For each row, the mean over the lists of `values`, [edge, value], at the edge that decides it."""
         from scipy.sparse import csc_array
 
         steps, first = [], 0
@@ -143,7 +143,7 @@ class Graph:
         )
 
     def _best_paths(self, likelihood: Likelihood) -> Iterator[tuple[_Path, float]]:
-        """Best first. A path's cost counts its best ending, so only paths that are wanted are ever extended."""
+        """Best first. A path's cost counts its best ending, so only wanted paths are ever extended."""
         choices, best = self._ranked_choices(likelihood)
         arrivals = itertools.count(step=-1)  # among equals the latest goes first, which finishes a path
         waiting: list[tuple[float, int, _Path, int, int, float]] = [(-best, 0, (), 0, 0, -best)]
@@ -169,7 +169,7 @@ class Graph:
     def _ranked_choices(
         self, likelihood: Likelihood
     ) -> tuple[Callable[[int, int], tuple[Ints, Ints, Floats]], float]:
-        """A node's edges and labels, by how far they fall short of its best; and the best path's log chance."""
+        """A node's edges and labels, by how far they fall short of its best; and the top log chance."""
         outlooks: list[Floats] = []
         best = np.empty(0)
         for layer in reversed(self.layers):

@@ -16,7 +16,7 @@ _KINDS = {
     (moves.INSERT, moves.DELETE): 4,
     (moves.SPLIT, moves.MERGE): 1,
     (moves.ADD, moves.DROP): 3,
-    (moves.REPLACE,): 4,
+    (moves.REPLACE,): 3,
     (moves.SWAP,): 3,
     (moves.NUDGE,): 3,
     (moves.FLIP,): 1,

@@ -31,10 +31,12 @@ from rulebound.search.problem import Candidate
 N_CHAINS = 16
 _ANNEALING = 1.0  # these three are in units of the moves of one search for the best list
 _WARMING, _DRAWING = 2.0, 5.0
+_EVEN_ROWS = 2_500  # where those figures hold as they stand
 _WARM_UPS, _WARM_DRAWS = 2, 16
 _BY_ROW_THRIFT = 3  # times fewer moves, where weights are added up row by row and each move is slow
 _STARTING, _WARMING_UP, _SAMPLING = "Finding starting lists", "Warming up", "Sampling"
 _TIME_SHARES = {_STARTING: 0.3, _WARMING_UP: 0.15, _SAMPLING: 0.85}  # of the time that is left
+_HEAD_START, _CALLS_IN_A_HURRY = 0.1, 50
 _WORDS_PER_CALL = 5_000_000  # a call to the kernel ends in some tens of milliseconds
 
 
@@ -47,7 +49,7 @@ def sample(target: Target, probes: Bools, effort: float, seed: int, control: Con
     crew = _Crew(
         [Chain(layout, *each) for each in zip(starts, seeds[N_CHAINS:], strict=False)], layout, control
     )
-    moves = effort * _all_moves(target.space.problem) / N_CHAINS
+    moves = effort * _moves_for_each(target, layout)
     seen = np.array([layout.scorer.to_array(start, max_rules) for start in starts])
     for _ in range(_WARM_UPS):
         warm = crew.run(_WARMING_UP, proposer.proposals(seen), _WARM_DRAWS, moves * _WARMING / _WARM_UPS)
@@ -78,7 +80,7 @@ def _starting_lists(
             control.report(_STARTING, sum(done))
 
         found = annealer.run((), coolings[chain], seeds[chain], control, on_progress)
-        return tuple(_without_redundancy(rule, target) for rule in found)
+        return tuple(_without_redundancy(rule, target) for rule in found[:MAX_RULES])
 
     return control.map(anneal, range(N_CHAINS))
 
@@ -100,45 +102,47 @@ class _Crew:
     def __init__(self, chains: list[Chain], layout: Layout, control: Control) -> None:
         self.chains, self._control = chains, control
         self.hurried = False
-        self._thrift = _BY_ROW_THRIFT if layout.by_row else 1
-        words = self._thrift**2 * layout.weighing.truth.shape[1] + 200
+        words = (_BY_ROW_THRIFT**2 if layout.by_row else 1) * layout.weighing.truth.shape[1] + 200
         self._rounds_per_call = max(1, _WORDS_PER_CALL // words // sum(STINTS))
 
     def run(self, stage: str, proposals: Proposals, n_draws: int, n_moves: float) -> list[Visits]:
         """The same number of draws from each chain. Under a time limit they may lie closer together."""
         control, done = self._control, [0.0] * N_CHAINS
-        planned = max(1, round(n_moves / self._thrift / n_draws / sum(STINTS)))
-        seconds = _seconds_for_each(stage, control)
+        self.chains[0].draw(proposals, 0, 0)  # any compiling is over before the time is shared out
+        spacing, seconds = max(1, round(n_moves / n_draws / sum(STINTS))), _seconds_for_each(stage, control)
+        batch = max(1, self._rounds_per_call // spacing) if stage == _SAMPLING and seconds == math.inf else 1
 
         def run_chain(index: int) -> Visits:
-            chain, began, n_drawn, parts = self.chains[index], time.monotonic(), 0, []
-            first_round, spacing = chain.n_rounds, planned
-            while n_drawn < n_draws:
-                batch = min(max(1, self._rounds_per_call // max(spacing, 1)), n_draws - n_drawn)
-                batch = batch if stage == _SAMPLING and seconds == math.inf else 1
-                parts.append(self._draw(chain, proposals, batch, spacing))
-                n_drawn += batch
+            chain, began, parts = self.chains[index], time.monotonic(), []
+            for first in range(0, n_draws, batch):
+                # The head start lets a chain that was held up for a moment catch up.
+                due = began + seconds * (_HEAD_START + (1 - _HEAD_START) * (first + 1) / n_draws)
+                parts.append(self._draw(chain, proposals, min(batch, n_draws - first), spacing, due))
                 if stage == _WARMING_UP:
                     chain.space_rungs()
-                if seconds < math.inf and n_drawn < n_draws:
-                    spent = time.monotonic() - began + 1e-9
-                    affordable = (
-                        (seconds - spent) * (chain.n_rounds - first_round + 1) / spent / (n_draws - n_drawn)
-                    )
-                    spacing = min(planned, max(1, int(affordable)))
-                done[index] = n_drawn / n_draws / N_CHAINS
+                done[index] = first / n_draws / N_CHAINS
                 control.report(stage, sum(done))
-            self.hurried |= chain.n_rounds - first_round < planned * n_draws
             return joined(parts)
 
         return control.map(run_chain, range(N_CHAINS))
 
-    def _draw(self, chain: Chain, proposals: Proposals, n_draws: int, spacing: int) -> Visits:
-        """Once the run has been stopped, the chain stays where it is."""
-        while spacing > self._rounds_per_call and not self._control.stopped:
-            chain.draw(proposals, 1, self._rounds_per_call)
-            spacing -= self._rounds_per_call
-        return chain.draw(proposals, n_draws, 0 if self._control.stopped else spacing)
+    def _draw(self, chain: Chain, proposals: Proposals, n_draws: int, spacing: int, due: float) -> Visits:
+        """Several draws take one call to the kernel, and one draw may take several."""
+        step = (
+            self._rounds_per_call if due == math.inf else max(1, self._rounds_per_call // _CALLS_IN_A_HURRY)
+        )
+        while not self._control.stopped and time.monotonic() < due:
+            visits = chain.draw(proposals, n_draws, min(spacing, step))
+            if (spacing := spacing - step) <= 0:
+                return visits
+        self.hurried = True
+        return chain.draw(proposals, n_draws, 0)
+
+
+def _moves_for_each(target: Target, layout: Layout) -> float:
+    """Small tables get more than a search would, since there the chains can mix and moves are cheap."""
+    boost = min(max((_EVEN_ROWS / target.space.problem.weights.sum()) ** 0.5, 0.5), 2)
+    return boost * _all_moves(target.space.problem) / N_CHAINS / (_BY_ROW_THRIFT if layout.by_row else 1)
 
 
 def _seconds_for_each(stage: str, control: Control) -> float:
@@ -158,13 +162,13 @@ def _as_lists(visits: Visits, target: Target, seed: np.random.SeedSequence) -> t
 
 
 def _traces(draws: Lists, rules: Ints, target: Target, probes: Bools) -> Floats:
-    """[quantity, chain, draw]: each list's prior and length, its likelihood, and what it predicts."""
+    """[quantity, chain, draw]: each list's log posterior, its length, and what it predicts for the probes."""
     likelihood = target.likelihood
     if target.noise_free:
         fits, risks = draws.counts.max(axis=1), draws.counts / draws.counts.sum(axis=1, keepdims=True)
     else:
         fits, risks = likelihood.log_marginal(draws.counts), likelihood.probabilities(draws.counts)
-    scores = np.add.reduceat(fits - np.append(target.prices(rules), 0.0)[draws.rules], draws.starts)
+    scores = target.log_priors(draws, rules) + np.add.reduceat(fits, draws.starts)
     cells = np.hstack([each for _, each in draws.deciding_cells(passing_rules(rules, probes))])
     predictions = risks[cells, risks[cells].mean(axis=0).argmax(axis=1)]
     return np.vstack([scores, draws.lengths, predictions.T]).reshape(-1, N_CHAINS, len(draws) // N_CHAINS)
@@ -178,18 +182,25 @@ def _summed_up(lists: Lists, rules: Ints, target: Target, diagnostics: Diagnosti
     drawn = np.flatnonzero(kept < n_draws)
     if not len(drawn):
         raise RuleboundError(
-            "The chains drew no list that is consistent with every row, so the version space may be empty. Raise "
-            "max_rules, max_conditions or effort, or allow for wrong labels with LabelFlip(rate)."
+            "The chains drew no list that is consistent with every row, so the version space may be empty. "
+            "Raise max_rules, max_conditions or effort, or allow for wrong labels with LabelFlip(rate)."
         )
     lists = lists.take(kept)
     firsts, places = np.unique(lists.identities(), return_inverse=True)
     visits = np.zeros((len(firsts), N_CHAINS), dtype=np.int64)
     np.add.at(visits, (places[drawn], kept[drawn] // (n_draws // N_CHAINS)), 1)
-    order = np.argsort(-target.log_scores(lists.take(firsts), rules).round(8), kind="stable")
-    # The order is known exactly, so shares of the draws that contradict it are pooled.
-    shares = isotonic_regression(visits[order].sum(axis=1) / len(drawn), increasing=False).x
-    ranked = replace(lists.take(firsts[order]), chances=np.ascontiguousarray(shares))
+    scores = (target.log_priors(lists, rules) + target.log_fits(lists))[firsts].round(8)
+    order = np.argsort(-scores, kind="stable")
+    ranked = replace(
+        lists.take(firsts[order]), chances=_in_order(visits.sum(axis=1), scores)[order] / len(drawn)
+    )
     leaders, n_alike = sampled_leaders(ranked, visits[order], rules, target)
     draws = replace(lists.take(drawn), chances=np.full(len(drawn), 1 / len(drawn)))
     diagnostics = replace(diagnostics, effective_size=diagnostics.effective_size * len(drawn) / n_draws)
     return Answer(rules, draws, leaders, n_alike, ranked=ranked, diagnostics=diagnostics)
+
+
+def _in_order(visits: Ints, scores: Floats) -> Floats:
+    """The scores rank the lists exactly, so numbers of visits that contradict them are pooled."""
+    _, places, sizes = np.unique(scores, return_inverse=True, return_counts=True)
+    return isotonic_regression(np.bincount(places, visits) / sizes, weights=sizes).x[places]

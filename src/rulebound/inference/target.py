@@ -8,8 +8,8 @@ import numpy as np
 
 from rulebound.base.arrays import Floats, Ints
 from rulebound.inference.likelihood import Flips, Likelihood
-from rulebound.inference.lists import ELSE, Lists
-from rulebound.search.problem import Candidate, Problem
+from rulebound.inference.lists import Lists
+from rulebound.search.problem import Problem
 from rulebound.search.space import Space
 
 
@@ -50,15 +50,14 @@ class Target:
         costs = self.problem.objective.rule_costs
         if not self.uniform:
             return costs
-        # The likelihood averages over a cell's labels, where a uniform prior counts each as a list of its own.
+        # The likelihood averages over a cell's labels, but a uniform prior counts each labelled list once.
         n_labels = self.likelihood.n_classes if isinstance(self.likelihood, Flips) else 1
         return np.full_like(costs, -math.log(n_labels))
 
     def prices(self, rules: Ints) -> Floats:
         """Of a table of rules, each its conditions and then -1s."""
-        return self.rule_costs[(rules >= 0).sum(axis=1)] + np.append(self.condition_costs, 0.0)[rules].sum(
-            axis=1
-        )
+        own = np.append(self.condition_costs, 0.0)[rules].sum(axis=1)
+        return self.rule_costs[(rules >= 0).sum(axis=1)] + own
 
     @cached_property
     def followers(self) -> Ints:
@@ -71,13 +70,11 @@ class Target:
         places = 3 * columns + sides + 1
         return np.searchsorted(places, 3 * columns + np.where(sides < 0, 2, 3))
 
-    def log_scores(self, lists: Lists, rules: Ints) -> Floats:
-        """Each list's log posterior probability, up to one constant."""
-        labels = np.take_along_axis(self.likelihood.label_log_chances(lists.counts), lists.labels[:, None], 1)
-        cells = self.likelihood.log_marginal(lists.counts) + labels[:, 0]
-        return np.add.reduceat(cells - np.append(self.prices(rules), 0.0)[lists.rules], lists.starts)
+    def log_priors(self, lists: Lists, rules: Ints) -> Floats:
+        """Each list's, up to one constant."""
+        return -np.add.reduceat(np.append(self.prices(rules), 0.0)[lists.rules], lists.starts)
 
-
-def candidate_of(lists: Lists, index: int, rules: Ints) -> Candidate:
-    own = lists.rules[lists.cells(index)]
-    return tuple(tuple(each for each in rule if each >= 0) for rule in rules[own[own != ELSE]].tolist())
+    def log_fits(self, lists: Lists) -> Floats:
+        """Each list's log likelihood, and the prior on its labels if it carries some."""
+        labels = self.likelihood.label_log_chances(lists.counts)[np.arange(len(lists.labels)), lists.labels]
+        return np.add.reduceat(self.likelihood.log_marginal(lists.counts) + labels, lists.starts)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import fields, replace
 from typing import Any
 
@@ -45,6 +45,7 @@ HONOURED = (
 AUTO_STEPS, AUTO_EDGES = 3e6, 2e5  # `method="auto"` samples beyond either
 MOST_STEPS = 2e9
 _N_PROBES = 24
+_DEAR_MISTAKE = 20.0  # in nats: more than most rules cost
 
 
 def posterior(
@@ -74,7 +75,8 @@ def posterior(
 def refuse_other_options(given: Mapping[str, Any]) -> None:
     if others := [each.name for each in fields(Options) if each.name in given and each.name not in HONOURED]:
         raise RuleboundError(
-            f"A posterior does not take {', '.join(others)}. Of learn's options it takes {', '.join(HONOURED)}."
+            f"A posterior does not take {', '.join(others)}. "
+            f"Of learn's options it takes {', '.join(HONOURED)}."
         )
 
 
@@ -86,7 +88,7 @@ def posterior_from(
     stop_on_interrupt: bool = False,
     quiet: bool = False,
 ) -> ListPosterior:
-    """With `stop_on_interrupt`, Ctrl-C ends the chains and not the call. `quiet` skips the checks on the table."""
+    """With `stop_on_interrupt`, Ctrl-C ends the chains and not the call. `quiet` skips the table's checks."""
     options, training = study.options, study.sample(study.usable)
     check_classes(study, training.labels)
     classes = training.labels.classes
@@ -94,28 +96,29 @@ def posterior_from(
     if not quiet:
         warn_of_table(study)
     control.start_clock(options.time_limit)
-    with (
-        announcing_compilation(control),
-        control.stopping_on_interrupt() if stop_on_interrupt else nullcontext(),
-    ):
+    with announcing_compilation(control):
         space = widened(_space(training, likelihood, options), control)
-        answer, used = _solve(
-            Target(space, likelihood, settings.prior == "uniform"), study, settings, control
-        ).compacted()
+        target = Target(space, likelihood, uniform=settings.prior == "uniform")
+        answer = _sum_if_possible(target, settings, options, control)
+        if answer is None:
+            from rulebound.inference.sampling import sample
+
+            with control.stopping_on_interrupt() if stop_on_interrupt else nullcontext():
+                answer = sample(target, _probes(study, space), settings.effort, options.random_state, control)
     for message in sampling_warnings(answer.diagnostics):
         study.warn(message)
-    conditions = tuple(map(space.condition, used.tolist()))
-    record = study.record()
-    own = {name: value for name, value in record.options.items() if name in HONOURED}
+    answer, used = answer.compacted()
+    conditions, record = tuple(map(space.condition, used.tolist())), study.record()
+    capped = answer.graph is None and target.max_rules > MAX_RULES
     return ListPosterior(
         target=study.target.name,
         class_labels=classes,
         positive=None if positive is None else classes[positive],
         columns=tuple(study.features.columns),
-        scope=describe_scope(space).replace(
-            "any number of", "any number of" if answer.graph else f"up to {MAX_RULES}"
+        scope=describe_scope(space) + f", as far as they have at most {MAX_RULES} rules" * capped,
+        record=replace(
+            record, options={name: each for name, each in record.options.items() if name in HONOURED}
         ),
-        record=replace(record, options=own),
         _settings=settings,
         _conditions=conditions,
         _profiles=profile_columns(conditions, training.features),
@@ -131,31 +134,28 @@ def _space(training: Sample, likelihood: Likelihood, options: Options) -> Space:
     if isinstance(likelihood, Flips) and 0 < likelihood.rate < 1 - 1 / n_classes:
         pricing = replace(pricing, mistake_cost=float(np.subtract(*likelihood.log_chances)))
     elif isinstance(likelihood, Flips) and likelihood.rate == 0:
-        pricing = replace(pricing, mistake_cost=20.0)
+        pricing = replace(pricing, mistake_cost=_DEAR_MISTAKE)
     return Space(
         training.features, training.labels.codes, training.weights, pricing, limits_of(options, None)
     )
 
 
-def _solve(target: Target, study: Study, settings: Settings, control: Control) -> Answer:
-    options = study.options
-    # With no rule to choose there is one list, and nothing for a chain to do.
-    insisting = settings.method == "exact" or target.max_rules == 0
-    if insisting or settings.method == "auto":
-        size = (MOST_STEPS, math.inf) if insisting else (AUTO_STEPS, AUTO_EDGES)
+def _sum_if_possible(target: Target, settings: Settings, options: Options, control: Control) -> Answer | None:
+    """None where the chains are to be run. With no rule to choose they would have nothing to do."""
+    memory = options.max_memory * 2**20
+    if settings.method == "exact" or target.max_rules == 0:
         try:
-            return sum_exactly(
-                target, Budget(*size, options.max_memory * 2**20), options.random_state, control
-            )
+            return sum_exactly(target, Budget(MOST_STEPS, math.inf, memory, 0), options.random_state, control)
         except TooLargeError as error:
-            if insisting:
-                raise RuleboundError(
-                    f"The exact posterior is too large: {error}. Lower max_rules or max_conditions, ignore some "
-                    "columns, or use method='sample'."
-                ) from None
-    from rulebound.inference.sampling import sample
-
-    return sample(target, _probes(study, target.space), settings.effort, options.random_state, control)
+            raise RuleboundError(
+                f"The exact posterior is too large: {error}. Lower max_rules or max_conditions, ignore some "
+                "columns, or use method='sample'."
+            ) from None
+    if settings.method == "auto":
+        with suppress(TooLargeError):
+            budget = Budget(AUTO_STEPS, AUTO_EDGES, memory, control.seconds_left / 2)
+            return sum_exactly(target, budget, options.random_state, control)
+    return None
 
 
 def _probes(study: Study, space: Space) -> Bools:

@@ -31,7 +31,7 @@ _ROWS_AT_ONCE = 1 << 26  # divided by the number of rules
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """One way to divide the training rows, told by its most probable list. Arrays are [rule or else, class]."""
+    """One way to divide the training rows, told by its most probable list. Arrays are [rule, class]."""
 
     rules: DecisionList
     probability: float  # of all the lists that divide the rows so. If sampled, their share of the draws.

@@ -14,8 +14,8 @@ from rulebound.rules.html import html_table
 from rulebound.rules.text import format_conditions, format_label, format_list, format_name, format_value
 
 NOT_A_GUARANTEE = (
-    "Credible intervals and these probabilities follow from the prior and the model. They are not PAC bounds, and "
-    "guarantee nothing about the error on new rows. For a guarantee, certify one list."
+    "Credible intervals and these probabilities follow from the prior and the model. They are not PAC "
+    "bounds, and guarantee nothing about the error on new rows. For a guarantee, certify one list."
 )
 _LISTS_SHOWN, _COLUMNS_SHOWN, _THRESHOLDS_SHOWN = 3, 15, 3
 _WORTH_SHOWING = 0.01
@@ -38,15 +38,15 @@ def sampling_warnings(diagnostics: Diagnostics | None) -> list[str]:
         found.append(f"The chains {cause}, so the same seed may give another answer.")
     if diagnostics.r_hat > AGREEING_R_HAT:
         found.append(
-            f"The chains disagree (R-hat {diagnostics.r_hat:.2f}, where at most {AGREEING_R_HAT} is wanted), so they "
-            "have not converged. The result is an even average over the lists that each chain reached: it can "
-            "still predict well, but its probabilities of lists and columns are rough. Raise effort, or lower "
+            f"The chains disagree (R-hat {diagnostics.r_hat:.2f}, above {AGREEING_R_HAT}), so they have not "
+            "converged. The result is an even average over the lists that each chain reached: it can still "
+            "predict well, but its probabilities of lists and columns are rough. Raise effort, or lower "
             "max_rules or max_conditions."
         )
     elif not diagnostics.converged:
         found.append(
-            f"The draws are worth only {diagnostics.effective_size:.0f} independent ones, so the probabilities are "
-            "rough. Raise effort."
+            f"The draws are worth only {diagnostics.effective_size:.0f} independent ones, so the "
+            "probabilities are rough. Raise effort."
         )
     return found
 
@@ -59,9 +59,9 @@ def method_sentences(posterior: ListPosterior) -> list[str]:
     else:
         checks = answer.diagnostics
         how = [
-            f"This posterior is sampled, not exact: {len(answer.draws):,} draws from {checks.n_chains} tempered "
-            f"chains, with R-hat {checks.r_hat:.2f} and an effective sample size of {checks.effective_size:,.0f}. "
-            "Sampling gives no figure for the evidence.",
+            f"This posterior is sampled, not exact: {len(answer.draws):,} draws from {checks.n_chains} "
+            f"tempered chains, with R-hat {checks.r_hat:.2f} and an effective sample size of "
+            f"{checks.effective_size:,.0f}. Sampling gives no figure for the evidence.",
             *sampling_warnings(checks),
         ]
     prior = "is uniform" if settings.prior == "uniform" else "halves with each bit of a list's code"
@@ -98,19 +98,19 @@ def explanation_title(posterior: ListPosterior, explanation: Explanation) -> str
 
 
 def risk_comments(posterior: ListPosterior, explanation: Explanation) -> list[str]:
-    unit, comments = "weight {:,.6g}" if posterior.record.options["weights"] else None, []
-    for rule, label in enumerate(risk_classes(posterior, explanation)):
-        total = float(explanation.counts[rule].sum())
-        size = (
-            unit.format(total)
-            if unit and posterior._settings.flip_rate != 0
-            else counted(round(total), "row")
-        )
-        risk, low, high = (
-            percent(each[rule, label], 0) for each in (explanation.risks, explanation.low, explanation.high)
-        )
-        shares = f": {format_label(posterior.class_labels[label])} {risk} ({low} to {high})"
-        comments.append(size + shares * (posterior._settings.flip_rate is None))
+    """For each rule and the else: its rows, and its risk with the interval. Under noise, its mistakes."""
+    flip_rate, comments = posterior._settings.flip_rate, []
+    weighted = posterior.record.options["weights"] and flip_rate != 0
+    shown = risk_classes(posterior, explanation)
+    for rule, (counts, label) in enumerate(zip(explanation.counts, explanation.rules.labels, strict=True)):
+        comment = f"weight {counts.sum():,.6g}" if weighted else counted(round(counts.sum()), "row")
+        if flip_rate is None:
+            figures = (explanation.risks, explanation.low, explanation.high)
+            risk, low, high = (percent(each[rule, shown[rule]]) for each in figures)
+            comment += f": P({format_label(posterior.class_labels[shown[rule]])}) {risk} ({low} to {high})"
+        elif flip_rate:
+            comment += f", {np.delete(counts, posterior.class_labels.index(label)).sum():,.6g} flipped"
+        comments.append(comment)
     return comments
 
 
@@ -216,6 +216,7 @@ def posterior_figures(posterior: ListPosterior) -> dict[str, Any]:
         "classes": list(posterior.class_labels),
         "exact": posterior.exact,
         "log_evidence": posterior.log_evidence,
+        "converged": posterior.converged,
         "r_hat": posterior.r_hat,
         "effective_sample_size": posterior.effective_sample_size,
         "draws": None if posterior.exact else len(answer.draws),

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from rulebound.base.arrays import Floats, Ints, Words
 from rulebound.search.kernels.annealing import GROUP_END, GROUP_START, OPPOSITE
-from rulebound.search.kernels.bits import bare_inner
 from rulebound.search.kernels.draws import below, uniform
+from rulebound.search.kernels.posterior.inlining import inlined
 from rulebound.search.kernels.scoring import delete_rule
 
 INSERT, DELETE, REPLACE, SPLIT, MERGE, ADD, DROP, SWAP, NUDGE, FLIP, SHIFT = range(11)
@@ -33,25 +33,25 @@ class Proposals(NamedTuple):
     max_rules: int
 
 
-@bare_inner
+@inlined
 def _pick(urn: Ints, generator: Words) -> int:
     return urn[below(generator, len(urn))]
 
 
-@bare_inner
+@inlined
 def copy_rule(source: Ints, row: int, target: Ints, place: int) -> None:
     for slot in range(source.shape[1]):
         target[place, slot] = source[row, slot]
 
 
-@bare_inner
+@inlined
 def _open_gap(rules: Ints, position: int, n_rules: int) -> None:
     """Move the rules from `position` on one down, which leaves a copy of the first of them behind."""
     for rule in range(n_rules, position - 1, -1):
         copy_rule(rules, rule, rules, rule + 1)
 
 
-@bare_inner
+@inlined
 def _add(proposals: Proposals, rules: Ints, rule: int, condition: int) -> bool:
     """Whether there was room for the condition, and it may stand beside the others."""
     slot = size = rules[rule, 0] + 1
@@ -66,7 +66,7 @@ def _add(proposals: Proposals, rules: Ints, rule: int, condition: int) -> bool:
     return slot == size or rules[rule, slot + 1] >= proposals.followers[condition]
 
 
-@bare_inner
+@inlined
 def _remove(rules: Ints, rule: int, slot: int) -> int:
     condition, size = rules[rule, slot], rules[rule, 0]
     for later in range(slot, size):
@@ -75,7 +75,7 @@ def _remove(rules: Ints, rule: int, slot: int) -> int:
     return condition
 
 
-@bare_inner
+@inlined
 def _draw_rule(proposals: Proposals, rules: Ints, rule: int, generator: Words) -> bool:
     if uniform(generator) < proposals.library_share:
         copy_rule(proposals.library, _pick(proposals.borrowed, generator), rules, rule)
@@ -88,7 +88,7 @@ def _draw_rule(proposals: Proposals, rules: Ints, rule: int, generator: Words) -
     return sound
 
 
-@bare_inner
+@inlined
 def _rule_chance(proposals: Proposals, rules: Ints, rule: int) -> float:
     """That `_draw_rule` gives this rule."""
     chance = (1 - proposals.library_share) * proposals.size_chances[rules[rule, 0]]
@@ -108,7 +108,7 @@ def _rule_chance(proposals: Proposals, rules: Ints, rule: int) -> float:
     return chance
 
 
-@bare_inner
+@inlined
 def _extra_condition(rules: Ints, rule: int) -> int:
     """The one condition that a rule has beyond all those of the next, or -1."""
     size, slot = rules[rule, 0], 1
@@ -122,7 +122,7 @@ def _extra_condition(rules: Ints, rule: int) -> int:
     return rules[rule, slot]
 
 
-@bare_inner
+@inlined
 def _change_rule(
     proposals: Proposals, kind: int, rules: Ints, rule: int, n_rules: int, generator: Words
 ) -> float:
@@ -148,7 +148,7 @@ def _change_rule(
     )
 
 
-@bare_inner
+@inlined
 def _change_condition(proposals: Proposals, kind: int, rules: Ints, rule: int, generator: Words) -> float:
     """Add and drop undo each other, and each of the others undoes itself."""
     size, chances, links = rules[rule, 0], proposals.condition_chances, proposals.links
@@ -171,7 +171,7 @@ def _change_condition(proposals: Proposals, kind: int, rules: Ints, rule: int, g
     return ratio * (new != old and _add(proposals, rules, rule, new))
 
 
-@bare_inner
+@inlined
 def propose(proposals: Proposals, current: Ints, draft: Ints, generator: Words) -> tuple[int, float]:
     n_rules = 0
     while current[n_rules, 0] > 0:

@@ -1,11 +1,12 @@
-"""One chain: copies of a list at a ladder of temperatures, which move by Metropolis-Hastings and swap rungs."""
+"""One chain: lists on a ladder of temperatures, which move by Metropolis-Hastings and swap rungs."""
 
 import math
 from typing import NamedTuple
 
 from rulebound.base.arrays import Floats, Ints, Words
-from rulebound.search.kernels.bits import bare_inner, bare_kernel
+from rulebound.search.kernels.bits import bare_kernel
 from rulebound.search.kernels.draws import below, uniform
+from rulebound.search.kernels.posterior.inlining import inlined
 from rulebound.search.kernels.posterior.moves import Proposals, copy_rule, propose
 from rulebound.search.kernels.posterior.weighing import Track, Weighing, misfit, price
 
@@ -25,12 +26,12 @@ class Ladder(NamedTuple):
     copies: Ints  # [rung]: the copy that is there
     powers: Floats  # [rung]: of the likelihood. The first is 1.
     stints: Ints  # [rung]: its moves in each round
-    swaps: Floats  # [rung, field]: with the next one
+    swaps: Floats  # [field]
     draft: Ints
     generator: Words
 
 
-@bare_inner
+@inlined
 def _copy_list(source: Ints, target: Ints) -> None:
     for rule in range(len(source)):
         copy_rule(source, rule, target, rule)
@@ -38,7 +39,7 @@ def _copy_list(source: Ints, target: Ints) -> None:
             break
 
 
-@bare_inner
+@inlined
 def _record(ladder: Ladder, copy: int, rules: Ints, counts: Floats) -> None:
     _copy_list(ladder.lists[copy], rules)
     for rule in range(len(counts)):
@@ -48,7 +49,7 @@ def _record(ladder: Ladder, copy: int, rules: Ints, counts: Floats) -> None:
             break
 
 
-@bare_inner
+@inlined
 def _walk(weighing: Weighing, proposals: Proposals, ladder: Ladder, rung: int) -> None:
     copy, power, costs, draft = ladder.copies[rung], ladder.powers[rung], ladder.costs, ladder.draft
     track = Track(ladder.undecided[copy], ladder.left[copy], ladder.spent[copy], ladder.counts[copy])
@@ -70,7 +71,7 @@ def _walk(weighing: Weighing, proposals: Proposals, ladder: Ladder, rung: int) -
         _keep_if_best(ladder, copy)
 
 
-@bare_inner
+@inlined
 def _keep_if_best(ladder: Ladder, copy: int) -> None:
     costs, best = ladder.costs, len(ladder.copies)
     if costs[copy, PRICE] + costs[copy, MISFIT] < costs[best, PRICE] + costs[best, MISFIT]:
@@ -78,14 +79,14 @@ def _keep_if_best(ladder: Ladder, copy: int) -> None:
         _record(ladder, copy, ladder.lists[best], ladder.counts[best])
 
 
-@bare_inner
+@inlined
 def _swap(ladder: Ladder) -> None:
     rung, copies = below(ladder.generator, len(ladder.copies) - 1), ladder.copies
     gap = ladder.costs[copies[rung], MISFIT] - ladder.costs[copies[rung + 1], MISFIT]
     log_ratio = gap * (ladder.powers[rung] - ladder.powers[rung + 1])
     chance = math.exp(log_ratio) if log_ratio < 0 else 1.0
-    ladder.swaps[rung, TRIED] += 1
-    ladder.swaps[rung, AGREED] += chance
+    ladder.swaps[TRIED] += 1
+    ladder.swaps[AGREED] += chance
     if uniform(ladder.generator) < chance:
         copies[rung], copies[rung + 1] = copies[rung + 1], copies[rung]
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rulebound.base.arrays import Floats, Ints, Words
-from rulebound.search.kernels.bits import bare_inner, popcount
+from rulebound.search.kernels.bits import popcount
+from rulebound.search.kernels.posterior.inlining import inlined
 from rulebound.search.kernels.scoring import CLASS, FIRST_WORD, N_WORDS, OFFSET, _log_gamma, _take_rows
 
 SHARES, FLIPS, MISTAKES = range(3)
@@ -38,7 +39,7 @@ class Track(NamedTuple):
     counts: Floats  # [rule, class], with a last row of scratch
 
 
-@bare_inner
+@inlined
 def price(weighing: Weighing, rules: Ints) -> float:
     total, rule = 0.0, 0
     while rules[rule, 0] > 0:
@@ -49,7 +50,7 @@ def price(weighing: Weighing, rules: Ints) -> float:
     return total
 
 
-@bare_inner
+@inlined
 def _cell_misfit(weighing: Weighing, counts: Floats, cell: int) -> float:
     """Minus the log likelihood, less what all lists share. It is never negative, so a sum can stop early."""
     n_classes, parameter = counts.shape[1], weighing.parameter
@@ -70,7 +71,7 @@ def _cell_misfit(weighing: Weighing, counts: Floats, cell: int) -> float:
     return (parameter > 0) * parameter * total - largest - math.log(own / n_classes)
 
 
-@bare_inner
+@inlined
 def _weight_taken(weighing: Weighing, undecided: Words, segment: int, source: int, target: int) -> float:
     """Of a segment's rows in `source`, less those in `target` unless that is -1."""
     total, offset = 0.0, weighing.segments[segment, OFFSET]
@@ -86,7 +87,7 @@ def _weight_taken(weighing: Weighing, undecided: Words, segment: int, source: in
     return total
 
 
-@bare_inner
+@inlined
 def misfit(weighing: Weighing, track: Track, rules: Ints, first: int, ceiling: float, keep: bool) -> float:
     """Of a list that matches the track before rule `first`. With `keep`, the track becomes this list's.
 
