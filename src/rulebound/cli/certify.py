@@ -6,9 +6,11 @@ from typing import Annotated
 import typer
 
 from rulebound.base.files import check_outputs
+from rulebound.cli import large_flags
 from rulebound.cli.reading import FileArgument, with_reading_flags
 from rulebound.cli.search_flags import ReportOption
-from rulebound.cli.shared import DeltaOption, JsonFlag, TargetOption, show_and_save
+from rulebound.cli.shared import DeltaOption, JsonFlag, TargetOption, show_and_save, terminal_control
+from rulebound.tables.engines.choosing import Placement
 from rulebound.tables.options import ReadOptions
 
 
@@ -41,10 +43,16 @@ def certify(
     ] = None,
     report: ReportOption = None,
     as_json: JsonFlag = False,
+    engine: large_flags.Engine = "auto",
+    spark: large_flags.Spark = None,
 ) -> None:
     """Bound the error, the recalls and the precisions of any list, learned or typed."""
     from rulebound.learning.certify import certified_model
 
     check_outputs([out, report], [rules, file, against])
-    model = certified_model(rules, file, target, delta, fresh, by, against, n_columns, reading)
+    placement = Placement(engine, spark)
+    with terminal_control() as control:
+        model = certified_model(
+            rules, file, target, delta, fresh, by, against, n_columns, reading, placement, control
+        )
     show_and_save(model, as_json, out, report, shown=model.certificate)

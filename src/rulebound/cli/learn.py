@@ -1,6 +1,7 @@
 """`rulebound learn`."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ import typer
 
 from rulebound.base.errors import RuleboundError
 from rulebound.base.files import check_outputs
+from rulebound.cli import large_flags
 from rulebound.cli import search_flags as flags
 from rulebound.cli.reading import FileArgument, with_reading_flags
 from rulebound.cli.search_flags import SEARCH, STEERING, flag
@@ -15,10 +17,10 @@ from rulebound.cli.shared import (
     DeltaOption,
     JsonFlag,
     TargetOption,
-    print_note,
     show_and_save,
     terminal_control,
 )
+from rulebound.tables.engines.choosing import Placement
 from rulebound.tables.options import ReadOptions
 
 _THEORY = "Textbook learners"
@@ -74,6 +76,9 @@ def learn(
     max_memory: Annotated[int | None, flag(SEARCH, "The memory that a proof may use.", "MB", "1024")] = None,
     n_jobs: flags.Jobs = -1,
     random_state: flags.Seed = 0,
+    engine: large_flags.Engine = "auto",
+    tolerance: large_flags.Tolerance = None,
+    spark: large_flags.Spark = None,
     concept: Annotated[str | None, flag(_THEORY, "interval, conjunction, list or dnf.", "CLASS")] = None,
     explain: Annotated[
         bool, flag(_THEORY, "Show each step of the learner.", None, False, "--explain")
@@ -110,7 +115,8 @@ def learn(
             target,
             concept,
             reading,
-            options | flags.given_options(report=report),
+            options
+            | flags.given_options(report=report, tolerance=tolerance, spark=spark, engine=engine == "duckdb"),
             explain,
             as_json,
             out,
@@ -118,7 +124,8 @@ def learn(
     elif explain:
         raise RuleboundError("--explain shows the steps of a textbook learner, so it needs --concept.")
     else:
-        _learn_list(file, target, reading, options, as_json, out, report)
+        model = _learn_list(file, target, reading, options, Placement(engine, spark), tolerance)
+        show_and_save(model, as_json, out, report)
 
 
 def _read_rules(path: str) -> str:
@@ -133,22 +140,17 @@ def _learn_list(
     target: str,
     reading: ReadOptions,
     given: dict[str, Any],
-    as_json: bool,
-    out: Path | None,
-    report: Path | None,
-) -> None:
+    placement: Placement,
+    tolerance: float | None,
+) -> Any:
     from rulebound.base.options import Options
 
     options = Options.of(given)  # before the imports, so that a mistake is reported at once
-    from rulebound.learning.learn import learn_from
-    from rulebound.learning.study import open_study
-    from rulebound.tables.checks import describe
+    from rulebound.learning.learn import learn_source
 
-    study = open_study(file, target, options, reading)
-    print_note(describe(study.table))
+    placement = replace(placement, threads=options.threads)
     with terminal_control(options.threads) as control:
-        model = learn_from(study, control, stop_on_interrupt=True)
-    show_and_save(model, as_json, out, report)
+        return learn_source(file, target, options, reading, placement, tolerance, control, True)
 
 
 def _learn_concept(

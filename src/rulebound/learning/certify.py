@@ -5,27 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from rulebound.base.errors import RuleboundError, check_count
+from rulebound.base.control import Control
+from rulebound.base.errors import RuleboundError
 from rulebound.base.files import PathLike, check_outputs
 from rulebound.base.options import Options
-from rulebound.base.phrases import listed
 from rulebound.certificate.certificate import Certificate, Idleness
 from rulebound.certificate.comparison import Comparison, compare
 from rulebound.certificate.counting import Outcomes, align, pilot_rows, relabel
 from rulebound.certificate.drift import drift_warning
+from rulebound.learning.large.origins import engine_fingerprints
 from rulebound.learning.opening import as_rules
 from rulebound.learning.origins import fingerprints
-from rulebound.learning.study import Study, begin_study, check_class_count, spelling_warning
+from rulebound.learning.request import Request, group_members
+from rulebound.learning.study import Study, begin_study, spelling_warning
 from rulebound.model.model import Model
-from rulebound.model.profiles import known_texts, profile_columns, warn_of_surprises
-from rulebound.rules.decision_list import DecisionList, Origin, column_kinds, named_categories
+from rulebound.model.profiles import profile_columns, warn_of_surprises
+from rulebound.rules.decision_list import DecisionList
 from rulebound.tables.checks import duplicates_warning
-from rulebound.tables.labels import Labels, match_class, read_labels
-from rulebound.tables.levels import levels_of
-from rulebound.tables.loading import ReadOptions, load_table
-from rulebound.tables.table import MISSING_CODE, Column, Kind, Table, from_stored
-
-MAX_GROUPS = 500
+from rulebound.tables.engines.choosing import Placement
+from rulebound.tables.labels import read_labels
+from rulebound.tables.loading import ReadOptions
+from rulebound.tables.table import Column
 
 
 def certify(
@@ -40,6 +40,7 @@ def certify(
     n_columns: int | None = None,
     out: PathLike | None = None,
     report: PathLike | None = None,
+    engine: str = "auto",
     **reading: Any,
 ) -> Certificate:
     """Bound a list's error, recalls and precisions on new rows, from its counts on `table`.
@@ -47,11 +48,11 @@ def certify(
     `rules` and `against` are each a model, a `DecisionList`, a list as text or SQL, or a file of one.
     `fresh` asserts that the rows had no part in making the list, and gives the tighter holdout bound.
     `n_columns` is the number of columns that the list was chosen from. `out` saves the list as a model,
-    and `report` writes that model's page.
+    and `report` writes that model's page. docs/large.md says what `engine` does.
     """
     check_outputs([out, report], [rules, table, against])
     model = certified_model(
-        rules, table, target, delta, fresh, by, against, n_columns, ReadOptions.of(reading)
+        rules, table, target, delta, fresh, by, against, n_columns, ReadOptions.of(reading), Placement(engine)
     )
     if out is not None:
         model.save(out)
@@ -70,6 +71,8 @@ def certified_model(
     against: Any,
     n_columns: int | None,
     reading: ReadOptions,
+    placement: Placement = Placement(),  # noqa: B008 (it is frozen)
+    control: Control | None = None,
 ) -> Model:
     """The list with counts and a certificate from this table alone. No earlier figure carries over."""
     if not isinstance(fresh, bool | np.bool_):
@@ -80,120 +83,58 @@ def certified_model(
     )
     if given is None:
         raise RuleboundError("certify needs a list: a model, a DecisionList or text.")
-    rules, *others = (each.rules if isinstance(each, Model) else each for each in subjects)
     if isinstance(subjects[0], Model):
         reading = reading.after(subjects[0].record.reading)
-    study = begin_study(_load(subjects, source, target, by, reading), target, options, reading)
-    _check_columns(study, [rules, *others])
-    own_prints = fingerprints(study, rules, [study.usable])
-    _check_freshness(study, fresh, rules, others, own_prints)
+    request = Request(subjects, target, options, bool(fresh), by, n_columns, reading)
+    if placement.needs_engine(source):
+        from rulebound.learning.large.certify import certify_large
+        from rulebound.tables.engines.opening import EngineTable, open_large
+
+        control = control or Control()
+        with open_large(source, placement, request.wanted, control) as source:
+            if isinstance(source, EngineTable):
+                control.announce(source.describe())
+                return certify_large(request, source)
+    return _certify_in_memory(request, begin_study(request.wanted.load(source), target, options, reading))
+
+
+def _certify_in_memory(request: Request, study: Study) -> Model:
+    def prints_for(rules: DecisionList) -> tuple[str, ...]:
+        return (
+            *fingerprints(study, rules, [study.usable]),
+            *engine_fingerprints(study, rules, [study.usable]),
+        )
+
+    request.check_columns(study)
+    prints = prints_for(request.rules)
+    request.check_freshness(study, prints, prints_for)
     features = study.features if study.usable.all() else study.features.take(study.usable)
-    labels = _labels(study, subjects[0], rules)
-    charged = _columns_to_charge(study, rules, n_columns)
-    earlier = rules.origin.fingerprints if rules.origin else ()
-    origin = Origin(tuple(dict.fromkeys((*earlier, *(() if fresh else own_prints)))), charged)
-    outcomes = Outcomes(replace(relabel(rules, labels.classes), origin=origin), features, labels)
-    certificate = outcomes.certify("fresh" if fresh else "unknown", options.delta, charged)
-    if isinstance(subjects[0], Model):
-        warn_of_surprises(features, subjects[0].profiles)
+    study.warn(spelling_warning(study.target, is_target=True))
+    labels = request.align(study, read_labels(study.target.take(study.usable)))
+    outcomes = Outcomes(request.with_origin(study, labels.classes, prints), features, labels)
+    certificate = outcomes.certify(
+        "fresh" if request.fresh else "unknown", request.options.delta, request.columns_to_charge(study)
+    )
+    if isinstance(request.subject, Model):
+        warn_of_surprises(features, request.subject.profiles)
     study.warn(drift_warning(labels))
     study.warn(duplicates_warning(study.features, study.hashes))
+    by = None if request.by is None else study.table.find(request.by).take(study.usable)
     certificate = replace(
         certificate,
-        groups={} if by is None else _groups(certificate, outcomes, study.table.find(by).take(study.usable)),
-        comparison=_comparison(study, outcomes, others[0]) if others else None,
+        groups={} if by is None else _groups(certificate, outcomes, by),
+        comparison=_comparison(study, outcomes, request.others[0]) if request.others else None,
         idle_rules=_idle_rules(outcomes),
     )
-    counts = outcomes.counts()
-    return Model(
-        rules=outcomes.rules,
-        target=study.target.name,
-        class_labels=labels.classes,
-        counts=counts,
-        weighted_counts=counts.astype(np.float64),
-        certificate=certificate,
-        search=None,
-        profiles=profile_columns((each for rule in rules.rules for each in rule.conditions), features),
-        record=replace(study.record(), options={"delta": options.delta, "fresh": bool(fresh)}),
-        positive=subjects[0].positive if isinstance(subjects[0], Model) else None,
-    )
-
-
-def _load(
-    subjects: list[Model | DecisionList], source: Any, target: str, by: str | None, reading: ReadOptions
-) -> Table:
-    kinds: dict[str, Kind | None] = {}
-    texts: dict[str, set[str]] = {}
-    for subject in reversed(subjects):
-        rules = subject.rules if isinstance(subject, Model) else subject
-        kinds |= {name: kind or kinds.get(name) for name, kind in column_kinds(rules).items()}
-        texts |= known_texts(subject.profiles) if isinstance(subject, Model) else named_categories(rules)
-        texts[str(target)] = {label for label in rules.labels if isinstance(label, str)}
-    return load_table(source, reading, kinds=kinds, categories=texts, needed=[*kinds, target, by or target])
-
-
-def _check_columns(study: Study, lists: list[DecisionList]) -> None:
-    for name in (name for rules in lists for name in column_kinds(rules)):
-        if study.table[name] is study.target:
-            raise RuleboundError(f"The list tests the target, {name!r}, which is not known for new rows.")
-
-
-def _check_freshness(
-    study: Study, fresh: bool, rules: DecisionList, others: list[DecisionList], prints: tuple[str, ...]
-) -> None:
-    if fresh and rules.origin and set(prints) & set(rules.origin.fingerprints):
-        raise RuleboundError(
-            "These rows are not fresh: the list was trained on this very table. Certify without fresh, which "
-            "holds on any rows, or on rows that were set aside with split."
-        )
-    for other in others:
-        if other.origin and set(fingerprints(study, other)) & set(other.origin.fingerprints):
-            study.warn("The other list was trained on these rows, so the comparison flatters it.")
-
-
-def _labels(study: Study, subject: Model | DecisionList, rules: DecisionList) -> Labels:
-    labels = read_labels(study.target.take(study.usable))
-    check_class_count(study.target.name, labels)
-    study.warn(spelling_warning(study.target, is_target=True))
-    known = subject.class_labels if isinstance(subject, Model) else rules.labels
-    absent = [repr(each) for each in dict.fromkeys(rules.labels) if match_class(each, labels.classes) is None]
-    classes = listed(map(repr, labels.classes), 12)
-    if all(match_class(each, labels.classes) is None for each in known):
-        raise RuleboundError(
-            f"The list says {listed(absent)}, but {study.target.name!r} holds only {classes}."
-        )
-    if absent:
-        study.warn(
-            f"The list says {listed(absent)}, which no row of {study.target.name!r} is. It holds {classes}."
-        )
-    return align(labels, known)
-
-
-def _columns_to_charge(study: Study, rules: DecisionList, n_columns: int | None) -> int:
-    """What the list recorded, or else what the caller gives, or else the table's. A caller may only add."""
-    used = len(column_kinds(rules))
-    given = 0 if n_columns is None else check_count("n_columns", n_columns, least=max(used, 1))
-    recorded = rules.origin.n_columns if rules.origin else 0
-    return max(recorded, given, used) if recorded or given else study.n_columns
+    profiles = profile_columns((each for rule in request.rules.rules for each in rule.conditions), features)
+    return request.as_model(study, certificate, outcomes.counts(), profiles, study.record())
 
 
 def _groups(whole: Certificate, outcomes: Outcomes, column: Column) -> dict[Any, Certificate]:
     """The same list and bits, counted within each value of `column`."""
-    levels = levels_of(column)
-    if len(levels) > MAX_GROUPS:
-        raise RuleboundError(
-            f"by: {column.name!r} has {len(levels):,} values, and the limit is {MAX_GROUPS} groups."
-        )
-    keys: list[Any] = [spellings[0] for spellings in levels.spellings] or [
-        int(value) if column.integer else from_stored(column.kind, value) for value in levels.values
-    ]
-    members = dict(zip(keys, range(len(keys)), strict=True)) | (
-        {None: MISSING_CODE} if column.missing().any() else {}
-    )
-    counted = ~pilot_rows(len(levels.codes)) if whole.method == "occam" else True
+    counted = ~pilot_rows(len(column.values)) if whole.method == "occam" else True
     return {
-        key: replace(whole, counts=outcomes.counts(counted & (levels.codes == code)))
-        for key, code in members.items()
+        key: replace(whole, counts=outcomes.counts(counted & rows)) for key, rows in group_members(column)
     }
 
 

@@ -8,29 +8,77 @@ import numpy as np
 
 from rulebound.base.arrays import Bools
 from rulebound.base.control import Control
+from rulebound.base.errors import RuleboundError, check_share
 from rulebound.base.holdout import Holdout
+from rulebound.base.options import Options
 from rulebound.base.phrases import listed
 from rulebound.certificate.certificate import Certificate
 from rulebound.certificate.counting import Outcomes, align, count_cells
 from rulebound.certificate.drift import drift_warning
 from rulebound.learning.fitting import class_costs, fit_list, positive_class
+from rulebound.learning.large.origins import engine_fingerprints
 from rulebound.learning.origins import fingerprints
 from rulebound.learning.recall_floor import fit_to_floor, plan_floor
-from rulebound.learning.study import Sample, Study, check_classes, open_study, split_options, warn_of_table
+from rulebound.learning.study import (
+    Sample,
+    Study,
+    check_classes,
+    open_study,
+    split_options,
+    wanted_for_learning,
+    warn_of_table,
+)
 from rulebound.model.model import Model
 from rulebound.model.profiles import profile_columns
 from rulebound.rules.decision_list import Origin, Rule
+from rulebound.tables.checks import describe
+from rulebound.tables.engines.choosing import Placement
 from rulebound.tables.labels import find_class
+from rulebound.tables.options import ReadOptions
 
 
-def learn(table: Any, target: str, **options: Any) -> Model:
+def learn(
+    table: Any, target: str, *, engine: str = "auto", tolerance: float | None = None, **options: Any
+) -> Model:
     """Learn a decision list that predicts the column `target`, and certify it.
 
-    `table` is the path of a file, or a pandas, Polars or Arrow table. docs/reference.md lists the options.
+    `table` is the path of a file, or a pandas, Polars, Arrow, DuckDB or Spark table. docs/reference.md lists
+    the options, and docs/large.md says when a table is sampled, and what `engine` and `tolerance` do.
     """
     settings, reading = split_options(options)
-    study = open_study(table, target, settings, reading)
-    return learn_from(study, Control(settings.threads), stop_on_interrupt=settings.prove)
+    placement = Placement(engine, threads=settings.n_jobs and settings.threads)
+    control = Control(settings.threads)
+    return learn_source(table, target, settings, reading, placement, tolerance, control, settings.prove)
+
+
+def learn_source(
+    source: Any,
+    target: str,
+    options: Options,
+    reading: ReadOptions,
+    placement: Placement,
+    tolerance: float | None,
+    control: Control,
+    stop_on_interrupt: bool,
+) -> Model:
+    """In an engine or in memory, whichever suits the source. A tolerance asks for a sample of any table."""
+    if tolerance is not None:
+        tolerance = check_share("tolerance", tolerance)
+        if placement.engine == "memory":
+            raise RuleboundError(
+                "tolerance sets the size of a sample, and engine='memory' searches every row."
+            )
+    if placement.needs_engine(source) or tolerance is not None:
+        from rulebound.learning.large.learn import learn_large
+        from rulebound.tables.engines.opening import EngineTable, open_large
+
+        with open_large(source, placement, wanted_for_learning(options, reading), control) as source:
+            if isinstance(source, EngineTable):
+                control.announce(source.describe())
+                return learn_large(source, target, options, reading, tolerance, control, stop_on_interrupt)
+    study = open_study(source, target, options, reading)
+    control.announce(describe(study.table))
+    return learn_from(study, control, stop_on_interrupt=stop_on_interrupt)
 
 
 def learn_from(
@@ -62,7 +110,8 @@ def learn_from(
     if control.reason == "interrupt":
         study.warn("The search was interrupted. This is the best list so far.")
     spent = [study.usable, study.usable & ~held, *([held] if floor else [])]
-    rules = replace(rules, origin=Origin(fingerprints(study, rules, spent), study.n_columns))
+    prints = (*fingerprints(study, rules, spent), *engine_fingerprints(study, rules, spent))
+    rules = replace(rules, origin=Origin(prints, study.n_columns))
     outcomes = Outcomes(rules, training.features, training.labels)
     certificate = _certify(study, outcomes, testing, plan, choice_bits)
     if floor and positive is not None:

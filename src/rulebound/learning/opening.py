@@ -57,8 +57,8 @@ def as_rules(given: Any) -> Model | DecisionList:
     )
     if hasattr(opened, "inclusion"):
         raise RuleboundError(
-            "One list is needed here, and a posterior averages over many. Take one from its top(), save its text, "
-            "or use learn."
+            "One list is needed here, and a posterior averages over many. Use learn, or the text of one "
+            "of its most probable lists."
         )
     if not isinstance(opened, Model | DecisionList):
         raise RuleboundError(

@@ -20,7 +20,7 @@ from rulebound.tables.fingerprint import fingerprint, row_hashes
 from rulebound.tables.labels import Labels, read_labels
 from rulebound.tables.levels import levels_of
 from rulebound.tables.limits import MAX_CLASSES
-from rulebound.tables.loading import ReadOptions, load_table
+from rulebound.tables.loading import ReadOptions, Wanted
 from rulebound.tables.table import Column, Kind, Table, spelling_key
 
 _READING = tuple(each.name for each in fields(ReadOptions))
@@ -113,16 +113,17 @@ def _version() -> str:
     return version("rulebound")
 
 
+def wanted_for_learning(options: Options, reading: ReadOptions) -> Wanted:
+    first = DecisionList(_parse_pinned(options.pinned), "")
+    return Wanted(reading, column_kinds(first), categories=named_categories(first), ignore=options.ignore)
+
+
 def open_study(source: Any, target: Any, options: Options, reading: ReadOptions) -> Study:
-    pinned = _parse_pinned(options.pinned)
-    first = DecisionList(pinned, "")
-    kinds = column_kinds(first)
-    table = load_table(
-        source, reading, kinds=kinds, categories=named_categories(first), ignore=options.ignore
-    )
+    pinned, wanted = _parse_pinned(options.pinned), wanted_for_learning(options, reading)
+    table = wanted.load(source)
     study = begin_study(table, target, options, reading)
     study.pinned = pinned
-    for name in kinds:
+    for name in wanted.kinds:
         _check_feature(study, table[name].name, "pinned")
     if not study.features.columns:
         raise RuleboundError(f"There is no column to learn from beside the target {study.target.name!r}.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -12,12 +13,22 @@ from rulebound.base.errors import RuleboundError, warn
 from rulebound.base.files import PathLike
 from rulebound.base.phrases import listed
 from rulebound.base.results import SearchResult
-from rulebound.certificate.certificate import Certificate
-from rulebound.model.profiles import Profile, load_new_rows
+from rulebound.certificate.certificate import Certificate, json_key
+from rulebound.model.profiles import Profile, wanted_columns, warn_of_surprises
 from rulebound.prior.shares import class_probabilities
-from rulebound.rules.decision_list import DecisionList, deciding_rules, label_array
+from rulebound.rules.decision_list import DecisionList, apply_list, label_array
 from rulebound.tables.labels import Label, find_class
 from rulebound.tables.loading import ReadOptions
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The sample that was searched, where the table stayed in an engine."""
+
+    engine: str
+    rows: int
+    bits: int  # the tolerance covers every list up to this length
+    tolerance: float  # how far it may misjudge such a list's training error; 0 if it has every row
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,7 @@ class Record:
     n_pinned: int = 0
     warnings: tuple[str, ...] = ()
     reading: Mapping[str, Any] = field(default_factory=dict)  # see `ReadOptions.lasting`
+    sampling: Sampling | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,18 +72,26 @@ class Model:
         """Each class's probability, by [rule or else, class]."""
         return class_probabilities(self.weighted_counts)
 
-    def which_rule(self, table: Any, **reading: Any) -> Ints:
-        """The rule that decides each row, from 0. `len(rules)` stands for the else."""
-        options = ReadOptions.of(reading).after(self.record.reading)
-        return deciding_rules(self.rules, load_new_rows(table, options, self.profiles))
+    def which_rule(self, table: Any, *, engine: str = "auto", **reading: Any) -> Any:
+        """The rule that decides each row, from 0. `len(rules)` stands for the else.
 
-    def predict(self, table: Any, **reading: Any) -> NDArray[Any]:
-        """Each row's label."""
-        return label_array(self.rules.labels).take(self.which_rule(table, **reading))
+        An array, or for a DuckDB, Spark or lazy Polars table, that table with the column `rule` added.
+        """
+        return self._apply(table, engine, reading, {"rule": range(len(self.rules) + 1)}, None)
 
-    def predict_proba(self, table: Any, **reading: Any) -> Floats:
-        """Each row's probability of each of `classes`."""
-        return self.probabilities.take(self.which_rule(table, **reading), axis=0)
+    def predict(self, table: Any, *, engine: str = "auto", **reading: Any) -> Any:
+        """Each row's label: an array, or a lazy table with the column `label` added."""
+        labels = self.rules.labels
+        return self._apply(table, engine, reading, {"label": labels}, label_array(labels))
+
+    def predict_proba(self, table: Any, *, engine: str = "auto", **reading: Any) -> Any:
+        """Each row's probability of each of `classes`: an array, or a lazy table with a column for each."""
+        return self._apply(table, engine, reading, probability_outputs(self), self.probabilities)
+
+    def _apply(self, table: Any, engine: str, reading: Mapping[str, Any], outputs: Any, by_rule: Any) -> Any:
+        wanted = wanted_columns(ReadOptions.of(reading).after(self.record.reading), self.profiles)
+        check = partial(warn_of_surprises, profiles=self.profiles)
+        return apply_list(self.rules, table, engine, wanted, outputs, by_rule, check)
 
     def to_sql(
         self,
@@ -160,3 +180,12 @@ class Model:
         from rulebound.model.summary import model_html
 
         return model_html(self)
+
+
+def probability_column(label: Label) -> str:
+    return f"probability_{json_key(label)}"
+
+
+def probability_outputs(model: Model) -> dict[str, list[float]]:
+    """A column for each class, with its probability under each rule and the else."""
+    return dict(zip(map(probability_column, model.class_labels), model.probabilities.T.tolist(), strict=True))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,8 +11,11 @@ from rulebound.base.errors import warn
 from rulebound.base.phrases import counted, listed
 from rulebound.rules.condition import Condition, Operator
 from rulebound.rules.text import format_value
-from rulebound.tables.loading import ReadOptions, load_table
+from rulebound.tables.loading import ReadOptions, Wanted
 from rulebound.tables.table import Column, Kind, Table
+
+if TYPE_CHECKING:
+    from rulebound.tables.engines.table import EngineTable
 
 _MOST_CATEGORIES = 10_000  # a column with more is free text, where new values are no news
 
@@ -32,6 +35,19 @@ def profile_columns(conditions: Iterable[Condition], table: Table) -> dict[str, 
     return {name: _profile(own, table[name]) for name, own in by_column.items()}
 
 
+def profile_in_engine(conditions: list[Condition], table: "EngineTable", where: str) -> dict[str, Profile]:
+    """From every row that passes `where`, so that a value which the sample missed is no surprise later."""
+    outline = profile_columns(conditions, table.outline())
+    return profile_columns(conditions, _distinct_cells(table, outline, where)[0])
+
+
+def _distinct_cells(
+    table: "EngineTable", profiles: Mapping[str, Profile], where: str
+) -> tuple[Table, dict[str, Ints]]:
+    by_value = [name for name, profile in profiles.items() if profile.values is not None]
+    return table.value_counts(list(profiles), by_value, where, _MOST_CATEGORIES)
+
+
 def _profile(conditions: list[Condition], column: Column) -> Profile:
     kind = column.kind if any(condition.kind for condition in conditions) else None
     values: tuple[Any, ...] | None = None
@@ -44,9 +60,9 @@ def _profile(conditions: list[Condition], column: Column) -> Profile:
     return Profile(kind, bool(column.missing().any()), values if few else None, tuple(named))
 
 
-def _uses(column: Column) -> Ints:
+def _uses(column: Column, rows: Ints | None = None) -> Ints:
     """How many rows have each of a text column's categories."""
-    return np.bincount(column.values + 1, minlength=len(column.categories) + 1)[1:]
+    return np.bincount(column.values + 1, rows, len(column.categories) + 1)[1:]
 
 
 def known_texts(profiles: Mapping[str, Profile]) -> dict[str, set[str]]:
@@ -58,23 +74,32 @@ def known_texts(profiles: Mapping[str, Profile]) -> dict[str, set[str]]:
     }
 
 
+def wanted_columns(reading: ReadOptions, profiles: Mapping[str, Profile]) -> Wanted:
+    kinds = {name: profile.kind for name, profile in profiles.items()}
+    return Wanted(reading, kinds, only=kinds, categories=known_texts(profiles))
+
+
 def load_new_rows(source: Any, reading: ReadOptions, profiles: Mapping[str, Profile]) -> Table:
     """Read the profiled columns, and warn of what training never saw."""
-    kinds = {name: profile.kind for name, profile in profiles.items()}
-    table = load_table(source, reading, kinds=kinds, only=kinds, categories=known_texts(profiles))
+    table = wanted_columns(reading, profiles).load(source)
     warn_of_surprises(table, profiles)
     return table
 
 
-def warn_of_surprises(table: Table, profiles: Mapping[str, Profile]) -> None:
+def warn_of_surprises(
+    source: "Table | EngineTable", profiles: Mapping[str, Profile], where: str = "TRUE"
+) -> None:
+    """`where` picks the rows of a table in an engine."""
+    table, repeats = (source, None) if isinstance(source, Table) else _distinct_cells(source, profiles, where)
     for name, profile in profiles.items():
-        column = table[name]
-        if not profile.had_blanks and (blanks := int(np.count_nonzero(column.missing()))):
+        column, rows = table[name], None if repeats is None else repeats[name]
+        blanks = int(np.count_nonzero(column.missing()) if rows is None else rows[column.missing()].sum())
+        if blanks and not profile.had_blanks:
             warn(
                 f"Column {name!r} is blank in {counted(blanks, 'row')}, and never was in training. "
                 "A comparison with a missing value is false, so those rows pass no comparison on it."
             )
-        if unseen := _unseen(column, profile):
+        if unseen := _unseen(column, profile, rows):
             warn(
                 f"Column {name!r} has a value that training never saw (an unseen category) in "
                 f"{counted(sum(unseen.values()), 'row')}: {listed(map(format_value, sorted(unseen)))}. "
@@ -82,13 +107,16 @@ def warn_of_surprises(table: Table, profiles: Mapping[str, Profile]) -> None:
             )
 
 
-def _unseen(column: Column, profile: Profile) -> dict[Any, int]:
+def _unseen(column: Column, profile: Profile, rows: Ints | None) -> dict[Any, int]:
+    """`rows` says how many rows each cell stands for, if not just one."""
     if profile.values is None:
         return {}
     if column.kind is Kind.TEXT:
         seen = set(profile.values)
         new = [code for code, text in enumerate(column.categories) if text not in seen]
-        uses = _uses(column) if new else ()
+        uses = _uses(column, rows) if new else ()
         return {column.categories[code]: int(uses[code]) for code in new if uses[code]}
-    strange = column.values[~(np.isin(column.values, profile.values) | column.missing())]
-    return dict(zip(*(each.tolist() for each in np.unique(strange, return_counts=True)), strict=True))
+    strange = ~(np.isin(column.values, profile.values) | column.missing())
+    values, places = np.unique(column.values[strange], return_inverse=True)
+    uses = np.bincount(places, None if rows is None else rows[strange])
+    return dict(zip(values.tolist(), map(int, uses), strict=True))

@@ -15,7 +15,7 @@ from rulebound.base.files import PathLike
 from rulebound.base.results import SearchResult
 from rulebound.certificate.certificate import Basis, Certificate, Idleness
 from rulebound.model.envelope import write_document
-from rulebound.model.model import Model, Record
+from rulebound.model.model import Model, Record, Sampling
 from rulebound.model.profiles import Profile
 from rulebound.rules.decision_list import DecisionList, column_kinds
 from rulebound.rules.json_form import label_from_json, list_from_json, list_to_json
@@ -110,6 +110,16 @@ def record_from_json(data: dict[str, Any]) -> Record:
         n_pinned=check_count("n_pinned", data["n_pinned"]),
         warnings=_each_typed(data["warnings"], str),
         reading=ReadOptions.of(data["reading"]).lasting(),
+        sampling=None if data.get("sampling") is None else _sampling(data["sampling"]),
+    )
+
+
+def _sampling(data: dict[str, Any]) -> Sampling:
+    return Sampling(
+        engine=_typed(data["engine"], str),
+        rows=check_count("rows", data["rows"]),
+        bits=check_count("bits", data["bits"]),
+        tolerance=check_share("tolerance", data["tolerance"], closed=True),
     )
 
 

@@ -6,10 +6,18 @@ from typing import Any
 import numpy as np
 
 from rulebound.base.arrays import Floats, Ints
-from rulebound.base.phrases import aligned, counted, exact_percent, listed, paragraph, percent
+from rulebound.base.phrases import (
+    aligned,
+    counted,
+    exact_percent,
+    listed,
+    paragraph,
+    percent,
+    percent_at_most,
+)
 from rulebound.certificate import wording
 from rulebound.certificate.certificate import confusion_of, json_key
-from rulebound.model.model import Model
+from rulebound.model.model import Model, probability_column
 from rulebound.rules.html import html_table
 from rulebound.rules.text import format_conditions, format_label, format_list
 from rulebound.tables.labels import Label
@@ -63,11 +71,21 @@ def cut_offs(model: Model, positive: Label) -> list[CutOff]:
     ]
 
 
+def listed_counts(model: Model) -> Ints:
+    """The rows to show beside each rule, by class: the training rows, or all that an engine counted."""
+    certificate = model.certificate
+    if model.record.sampling is None or certificate.method == "occam":
+        return model.counts
+    return (
+        model.counts + certificate.counts[:, [certificate.classes.index(each) for each in model.class_labels]]
+    )
+
+
 def annotated_list(model: Model, *, with_origin: bool = False) -> str:
     comments = [
         f"{counted(int(row.sum()), 'row')}{_shares(model, weighted)}"
         + " (pinned)" * (rule < model.record.n_pinned)
-        for rule, (row, weighted) in enumerate(zip(model.counts, model.weighted_counts, strict=True))
+        for rule, (row, weighted) in enumerate(zip(listed_counts(model), model.weighted_counts, strict=True))
     ]
     return format_list(model.rules, comments, with_origin=with_origin)
 
@@ -88,6 +106,8 @@ def list_notes(model: Model) -> list[str]:
     notes = [wording.MISSING_VALUES] if len(model.rules) else []
     if codes := [repr(code) for code in model.record.reading.get("missing", ()) if code]:
         notes.append(f"The model takes {listed(codes)} for a missing value, in new rows too.")
+    if model.record.sampling and model.certificate.method == "holdout":
+        notes.append("Every row is counted, held out or not. The shares are those of the training rows.")
     if model.record.options.get("weights"):
         notes.append("The shares are weighted. The errors, recalls and bounds count each row once.")
     if model.class_costs is not None:
@@ -166,6 +186,26 @@ def _flagging(title: str, classes: tuple[Label, ...], confusion: Ints, positive:
 
 
 def search_sentences(model: Model) -> list[str]:
+    return [*_sampling_sentences(model), *_optimality_sentences(model)]
+
+
+def _sampling_sentences(model: Model) -> list[str]:
+    sampling, n_rows = model.record.sampling, int(model.counts.sum())
+    if sampling is None:
+        return []
+    if not sampling.tolerance:
+        return [f"{sampling.engine} counted the rows, and the search saw all {n_rows:,} training rows."]
+    return [
+        f"{sampling.engine} counted the rows, and the search saw a random sample of {sampling.rows:,} of the "
+        f"{n_rows:,} training rows, weighted by class.",
+        f"The sample's tolerance is {percent_at_most(sampling.tolerance)}: with "
+        f"{wording.confidence(model.certificate)}, it shows the error of every list of up to {sampling.bits:,} "
+        "bits to within that share of the training rows.",
+        "That does not make this list the best on all the rows. The guarantee does not rest on the sample.",
+    ]
+
+
+def _optimality_sentences(model: Model) -> list[str]:
     search = model.search
     if search is None:
         picked = "This is the best list found that passes the recall floor, not proved optimal."
@@ -219,7 +259,7 @@ def describe_model(model: Model) -> str:
 
 def model_html(model: Model) -> str:
     header = ["rule", "", "rows", *(f"P({format_label(label)})" for label in model.class_labels)]
-    lines = zip(format_list(model.rules).splitlines(), model.counts, model.probabilities, strict=True)
+    lines = zip(format_list(model.rules).splitlines(), listed_counts(model), model.probabilities, strict=True)
     rows = [
         (rule, line, f"{counts.sum():,}", *map(percent, chances))
         for rule, (line, counts, chances) in enumerate(lines)
@@ -240,15 +280,11 @@ def rule_frame(model: Model, backend: Any) -> Any:
         "rule": list(range(len(model.rules) + 1)),
         "conditions": _condition_texts(model),
         "label": list(model.rules.labels),
-        "rows": model.counts.sum(axis=1),
+        "rows": listed_counts(model).sum(axis=1),
         **{probability_column(label): column for label, column in chances},
         "precision_floor": list(model.certificate.precision_floors),
     }
     return make_dataframe(columns, backend)
-
-
-def probability_column(label: Label) -> str:
-    return f"probability_{json_key(label)}"
 
 
 def model_figures(model: Model) -> dict[str, Any]:
@@ -257,7 +293,9 @@ def model_figures(model: Model) -> dict[str, Any]:
     recalls = zip(
         model.class_labels, confusion.diagonal().tolist(), confusion.sum(axis=1).tolist(), strict=True
     )
-    rules = zip(_condition_texts(model), model.rules.labels, model.counts, model.probabilities, strict=True)
+    rules = zip(
+        _condition_texts(model), model.rules.labels, listed_counts(model), model.probabilities, strict=True
+    )
     return {
         "target": model.target,
         "classes": list(model.class_labels),
@@ -280,6 +318,7 @@ def model_figures(model: Model) -> dict[str, Any]:
         },
         "certificate": model.certificate.to_dict(),
         "search": asdict(model.search) if model.search else None,
+        "sampling": model.record.sampling and asdict(model.record.sampling),
         "cut_offs": []
         if model.positive is None
         else [asdict(each) for each in cut_offs(model, model.positive)],

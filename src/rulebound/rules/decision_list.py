@@ -1,6 +1,6 @@
 """An if / else-if list: what every learner returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from textwrap import indent
 from typing import Any
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from rulebound.base.arrays import Bools, Ints
 from rulebound.base.errors import RuleboundError
 from rulebound.rules.condition import Condition
+from rulebound.tables.engines.choosing import Placement
+from rulebound.tables.loading import ReadOptions, Wanted
 from rulebound.tables.table import Kind, Table
 
 Label = str | bool | int | float
@@ -104,19 +106,17 @@ class DecisionList:
         """Each rule's label, then the else's."""
         return (*(rule.label for rule in self.rules), self.default)
 
-    def which_rule(self, table: Any, **reading: Any) -> Ints:
-        """The rule that decides each row, from 0. `len(self)` stands for the else."""
-        from rulebound.tables.loading import ReadOptions, load_table
+    def which_rule(self, table: Any, *, engine: str = "auto", **reading: Any) -> Any:
+        """The rule that decides each row, from 0. `len(self)` stands for the else.
 
-        kinds = column_kinds(self)
-        loaded = load_table(
-            table, ReadOptions.of(reading), kinds=kinds, only=kinds, categories=named_categories(self)
-        )
-        return deciding_rules(self, loaded)
+        An array, or for a DuckDB, Spark or lazy Polars table, that table with the column `rule` added.
+        """
+        return apply_list(self, table, engine, wanted_by(self, reading), {"rule": range(len(self) + 1)})
 
-    def predict(self, table: Any, **reading: Any) -> NDArray[Any]:
-        """Each row's label."""
-        return label_array(self.labels)[self.which_rule(table, **reading)]
+    def predict(self, table: Any, *, engine: str = "auto", **reading: Any) -> Any:
+        """Each row's label: an array, or a lazy table with the column `label` added."""
+        wanted, labels = wanted_by(self, reading), label_array(self.labels)
+        return apply_list(self, table, engine, wanted, {"label": self.labels}, labels)
 
     @staticmethod
     def parse(text: str) -> "DecisionList":
@@ -160,6 +160,37 @@ def named_categories(rules: DecisionList) -> dict[str, set[str]]:
             if condition.kind is Kind.TEXT:
                 named.setdefault(condition.column, set()).update(map(str, condition.values))
     return named
+
+
+def wanted_by(rules: DecisionList, reading: Mapping[str, Any]) -> Wanted:
+    kinds = column_kinds(rules)
+    return Wanted(ReadOptions.of(reading), kinds, only=kinds, categories=named_categories(rules))
+
+
+def apply_list(
+    rules: DecisionList,
+    source: Any,
+    engine: str,
+    wanted: Wanted,
+    outputs: Mapping[str, Sequence[Label]],
+    by_rule: NDArray[Any] | None = None,
+    check: Callable[[Any], None] = lambda _: None,
+) -> Any:
+    """A lazy table with `outputs` added. For any other, each row's entry in `by_rule`, or else its rule.
+
+    `check` is shown the rows, in memory or in an engine, unless they stay lazy.
+    """
+    placement = Placement(engine)
+    if placement.needs_engine(source):
+        from rulebound.rules.in_engine import fetch_deciding, with_outputs
+
+        if placement.stays_lazy(source):
+            return with_outputs(rules, source, wanted, outputs)
+        deciding = fetch_deciding(rules, source, wanted, engine, check)
+    else:
+        check(table := wanted.load(source))
+        deciding = deciding_rules(rules, table)
+    return deciding if by_rule is None else by_rule.take(deciding, axis=0)
 
 
 def deciding_rules(rules: DecisionList, table: Table) -> Ints:

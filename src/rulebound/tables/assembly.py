@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -27,6 +27,39 @@ def open_source(source: Any, reading: ReadOptions) -> Frame:
     return open_frame(source)
 
 
+def find_categorical(name: str, names: Sequence[str]) -> str:
+    """The column that `categorical` means by `name`."""
+    alike = [each for each in names if spelling_key(each) == spelling_key(name)]
+    if not alike:
+        raise RuleboundError(f"The table has no column {name!r} for --categorical. {suggest(name, names)}")
+    return name if name in alike else alike[0]
+
+
+def column_positions(
+    names: Sequence[str], only: Collection[str] | None, in_file: bool = False
+) -> dict[str, int]:
+    """The wanted columns' names, and where the source has each."""
+    positions = {name: index for index, name in enumerate(names)}
+    if only is None:
+        check_limit("The table", len(names), MAX_COLUMNS, "columns")
+    else:
+        # A file's names lose their padding, which a model learned from a dataframe still has.
+        found = {name: positions.get(name, positions.get(name.strip(), -1)) for name in only}
+        for name, index in found.items():
+            if index < 0:
+                raise RuleboundError(f"The table has no column {name!r}. {suggest(name, names)}".strip())
+        positions = dict(sorted(found.items(), key=lambda pair: pair[1]))
+    counts = Counter(names)
+    for index in positions.values():
+        if counts[names[index]] > 1:
+            places = " and ".join(str(at + 1) for at, name in enumerate(names) if name == names[index])
+            hint = " If that row is not the header, give --skip." if in_file else ""
+            raise RuleboundError(
+                f"The name {names[index]!r} is repeated, in columns {places}. Rename one.{hint}"
+            )
+    return positions
+
+
 class Assembly:
     def __init__(
         self,
@@ -42,11 +75,11 @@ class Assembly:
         self._categories = categories or {}
         self._ignore = {spelling_key(str(name)) for name in ignore}
         self._interpreter = Interpreter(reading, self._all_cells, frame.separator)
-        self._categorical = {self._find(name) for name in reading.categorical}
+        self._categorical = {find_categorical(name, frame.names) for name in reading.categorical}
 
     def table(self, only: Collection[str] | None = None) -> Table:
         columns = []
-        for name, index in self._positions(only).items():
+        for name, index in column_positions(self._frame.names, only, bool(self._frame.description)).items():
             try:
                 columns.append(self._column(name, index))
             except UnusableColumn as problem:
@@ -56,39 +89,6 @@ class Assembly:
                     warn(f"{problem} It is left out.")
         description = ", ".join(filter(None, [self._frame.description, *self._interpreter.notes]))
         return Table.of(columns, self._frame.n_rows, description)
-
-    def _find(self, name: str) -> str:
-        """The column that `categorical` means by `name`."""
-        names = self._frame.names
-        alike = [each for each in names if spelling_key(each) == spelling_key(name)]
-        if not alike:
-            raise RuleboundError(
-                f"The table has no column {name!r} for --categorical. {suggest(name, names)}"
-            )
-        return name if name in alike else alike[0]
-
-    def _positions(self, only: Collection[str] | None) -> dict[str, int]:
-        """The wanted columns' names, and where the source has each."""
-        names = self._frame.names
-        positions = {name: index for index, name in enumerate(names)}
-        if only is None:
-            check_limit("The table", len(names), MAX_COLUMNS, "columns")
-        else:
-            # A file's names lose their padding, which a model learned from a dataframe still has.
-            found = {name: positions.get(name, positions.get(name.strip(), -1)) for name in only}
-            for name, index in found.items():
-                if index < 0:
-                    raise RuleboundError(f"The table has no column {name!r}. {suggest(name, names)}".strip())
-            positions = dict(sorted(found.items(), key=lambda pair: pair[1]))
-        counts = Counter(names)
-        for index in positions.values():
-            if counts[names[index]] > 1:
-                places = " and ".join(str(at + 1) for at, name in enumerate(names) if name == names[index])
-                hint = " If that row is not the header, give --skip." if self._frame.description else ""
-                raise RuleboundError(
-                    f"The name {names[index]!r} is repeated, in columns {places}. Rename one.{hint}"
-                )
-        return positions
 
     def _all_cells(self) -> Iterator[Cells]:
         for index in range(len(self._frame.names)):

@@ -1,12 +1,40 @@
 """Any source of rows as a `Table`. Arrow is imported only when one is read."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from rulebound.tables.options import ReadOptions
 from rulebound.tables.table import Kind, Table, spelling_key
 
-__all__ = ["ReadOptions", "load_table"]
+__all__ = ["ReadOptions", "Wanted", "load_table"]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What `load_table` takes beside the source, for a caller that may hand it to an engine instead."""
+
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    kinds: Mapping[str, Kind | None] = field(default_factory=dict)
+    only: Collection[str] | None = None
+    categories: Mapping[str, Collection[str]] = field(default_factory=dict)
+    ignore: Collection[str] = ()
+    needed: Collection[str] | None = None
+
+    def spare(self, names: Iterable[str]) -> set[str]:
+        """The columns that are no reason to refuse the table."""
+        ignored, needed = (
+            {spelling_key(str(name)) for name in each} for each in (self.ignore, self.needed or ())
+        )
+        keys = {name: spelling_key(name) for name in names}
+        return {name for name, key in keys.items() if key in ignored or (needed and key not in needed)}
+
+    def load(self, source: Any) -> Table:
+        from rulebound.tables.assembly import Assembly, open_source
+
+        frame = open_source(source, self.reading)
+        spare = self.spare(frame.names)
+        return Assembly(frame, self.reading, self.kinds, self.categories, spare).table(self.only)
 
 
 def load_table(
@@ -25,10 +53,4 @@ def load_table(
     gives texts that a model knows as values, so that a file's `NA` is read as it was in training.
     A column in `ignore`, or outside `needed`, is no reason to refuse a file: if ambiguous, it is text.
     """
-    from rulebound.tables.assembly import Assembly, open_source
-
-    frame = open_source(source, reading)
-    if needed is not None:
-        keys = {spelling_key(str(name)) for name in needed}
-        ignore = [*ignore, *(name for name in frame.names if spelling_key(name) not in keys)]
-    return Assembly(frame, reading, kinds, categories, ignore).table(only)
+    return Wanted(reading, kinds or {}, only, categories or {}, ignore, needed).load(source)

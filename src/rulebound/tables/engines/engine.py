@@ -1,0 +1,109 @@
+"""What an engine must do, and the few ways in which the engines' SQL differs."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from rulebound.base.errors import RuleboundError
+
+_MARK = "rulebound refuses: "
+
+
+@dataclass(frozen=True)
+class Syntax:
+    dialect: str  # as `case_sql` knows it
+    title: str
+    string: str  # the type of text
+    from_hex: str  # text from its UTF-8 bytes
+    matches: str  # whether a text has a pattern in it
+    error: str
+    decimal: str  # the double nearest to a decimal
+    # Microseconds since 1970, whatever the session's time zone: of a date, of a timestamp, of ISO text.
+    day: str
+    moment: str
+    iso: str
+    coin: str  # 53 random bits from a row's position and a key
+
+    def text(self, text: str) -> str:
+        """In hexadecimal, so that no setting of the engine can change how it is read."""
+        return self.from_hex.format(text.encode(errors="replace").hex())
+
+    def refusal(self, message: str, cell: str) -> str:
+        """An expression that stops the query. The cell's value ends the message."""
+        value = f"SUBSTR(CAST({cell} AS {self.string}), 1, 40)"
+        return self.error.format(f"{self.text(_MARK + message)} || {value}")
+
+
+DUCKDB = Syntax(
+    dialect="duckdb",
+    title="DuckDB",
+    string="TEXT",
+    from_hex="DECODE(UNHEX('{}'))",
+    matches="REGEXP_MATCHES({}, {})",
+    error="ERROR({})",
+    decimal="CAST(CAST({} AS TEXT) AS DOUBLE)",
+    day="EPOCH_US({})",
+    moment="EPOCH_US({})",
+    iso="EPOCH_US(TRY_CAST({} AS TIMESTAMP))",
+    coin="(HASH(XOR(HASH({}), CAST({} AS UBIGINT))) >> 11)",
+)
+SPARK = Syntax(
+    dialect="spark",
+    title="Spark",
+    string="STRING",
+    from_hex="CAST(UNHEX('{}') AS STRING)",
+    matches="RLIKE({}, {})",
+    error="RAISE_ERROR({})",
+    decimal="CAST({} AS DOUBLE)",
+    day="UNIX_DATE({}) * 86400000000",
+    moment="UNIX_MICROS(IF(TYPEOF({0}) = 'timestamp', CAST({0} AS TIMESTAMP),"
+    " CAST(CAST({0} AS STRING) || 'Z' AS TIMESTAMP)))",
+    iso="UNIX_MICROS(CAST(CAST(TRY_CAST({} AS TIMESTAMP_NTZ) AS STRING) || 'Z' AS TIMESTAMP))",
+    coin="SHIFTRIGHTUNSIGNED(XXHASH64({}, {}), 11)",
+)
+
+
+class Engine(ABC):
+    """Rows that are the same, and at the same positions, on every pass."""
+
+    syntax: Syntax
+    fields: list[pa.Field]  # the columns, under their own names
+    n_rows: int
+    description: str
+    ordered: bool  # whether the positions follow an order that the user knows
+    source: str  # for FROM: each row's position from 0 as `pos`, and its cells as `r0`, `r1`, ...
+
+    @abstractmethod
+    def run(self, query: str, stage: str) -> pa.Table:
+        """The query's result. `stage` names it in the progress display."""
+
+    @abstractmethod
+    def whole(self) -> pa.Table:
+        """Every row, in memory."""
+
+    @abstractmethod
+    def write(self, query: str, added: list[str], path: str, stage: str) -> None:
+        """Save a query as Parquet. It has every column of `source`, then the ones to be named `added`."""
+
+
+def failure(error: Exception, syntax: Syntax, find_damage: Callable[[], None]) -> RuleboundError:
+    """The `Syntax.refusal` in an engine's error, or the damaged file behind it, or else its first line."""
+    if refused := re.search(f"{_MARK}(.*?)(?: SQLSTATE: .*)?$", str(error), re.MULTILINE):
+        return RuleboundError(refused[1])
+    find_damage()
+    cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
+    return RuleboundError(f"{syntax.title} could not finish: {cause[:400]}")
+
+
+def unused_names(wanted: list[str], taken: list[str]) -> list[str]:
+    """Names for new columns. One that the table has already, in any letter case, gets a prefix."""
+    used, names = {name.lower() for name in taken}, []
+    for name in wanted:
+        while name.lower() in used:
+            name = f"predicted_{name}"
+        used.add(name.lower())
+        names.append(name)
+    return names
