@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from rulebound.base.errors import RuleboundError, RuleboundWarning
 
 if TYPE_CHECKING:
-    from rulebound import bayes, concepts, pac
+    from rulebound import bayes, concepts, pac, report
     from rulebound.certificate.certificate import Certificate
     from rulebound.estimators import BayesianListClassifier, DecisionListClassifier
     from rulebound.learning.certify import certify
@@ -38,6 +38,7 @@ __all__ = [
     "load",
     "pac",
     "posterior",
+    "report",
     "split",
 ]
 

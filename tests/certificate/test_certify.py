@@ -100,6 +100,36 @@ def test_fresh_is_refused_on_the_training_table(table, model, tmp_path):
     assert rb.certify(edited, patients(2000, seed=1), "outcome", fresh=True).method == "holdout"
 
 
+@pytest.mark.parametrize("share", [0.1, 0.5])
+def test_fresh_is_refused_on_the_table_before_its_split(table, share):
+    train, test = rb.split(table, share, random_state=3)
+    text = rb.learn(train, "outcome").to_text()
+    with pytest.raises(rb.RuleboundError, match="not fresh"):
+        rb.certify(text, table, "outcome", fresh=True)
+    assert rb.certify(text, test, "outcome", fresh=True).method == "holdout"
+
+
+def test_rows_that_recur_by_chance_are_fresh():
+    def draw(n_rows, seed):
+        cells = np.random.default_rng(seed).integers(0, 2, (n_rows, 10))
+        return pd.DataFrame(cells, columns=list("abcdefghij")).assign(y=cells[:, 0])
+
+    # The training rows are nearly all distinct, and the larger sample has every one of them again.
+    model = rb.learn(draw(60, 0), "y")
+    assert rb.certify(model, draw(20_000, 1), "y", fresh=True).errors == 0
+
+
+def test_a_positive_class_leads_the_certificate(table, model):
+    printed = str(rb.certify(TYPED, table, "outcome", positive="yes"))
+    found = ((table["outcome"] == "yes") & (rb.DecisionList.parse(TYPED).predict(table) == "yes")).sum()
+    assert printed.index("of the 'yes' cases") < printed.index("the error on new rows")
+    assert f"recall of 'yes' {found / (table['outcome'] == 'yes').sum():.1%}, precision" in str(
+        rb.certify(TYPED, table, "outcome", positive="yes", fresh=True)
+    )
+    with pytest.raises(rb.RuleboundError, match="positive"):
+        rb.certify(model, table, "outcome", positive="maybe")
+
+
 def test_only_the_held_out_rows_are_fresh(table):
     model = rb.learn(table, "outcome", holdout=0.25)
     again = rb.certify(model, table.iloc[model.holdout_rows], "outcome", fresh=True)
@@ -155,6 +185,8 @@ def test_two_lists_are_compared_row_by_row(table):
     assert comparison.changed_rows.tolist() == np.flatnonzero(ours != theirs).tolist()
     assert comparison.changes["yes", "no"] == ((theirs == "yes") & (ours == "no")).sum()
     assert comparison.fixed == ((ours == table["outcome"]) & (ours != theirs)).sum()
+    cases = table["outcome"] == "yes"
+    assert comparison.by_class["yes"] == ((cases & (ours > theirs)).sum(), (cases & (ours < theirs)).sum())
     assert comparison.p_value == pytest.approx(binomtest(comparison.fixed, comparison.changed).pvalue)
     assert rb.certify(TYPED, table, "outcome", against=TYPED).comparison.p_value == 1
 

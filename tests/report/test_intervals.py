@@ -8,11 +8,14 @@ from made_tables import graded, patients
 from naive import intervals as naive
 
 import rulebound as rb
+from rulebound.base.control import Control
 from rulebound.certificate.certificate import Certificate
 from rulebound.learning.certify import certified_model
+from rulebound.learning.request import Request
 from rulebound.report.blocks import ratio_interval, share_interval, share_text
 from rulebound.report.curves import calibration, shortened_lists
 from rulebound.report.intervals import Estimate, measures_of, predictive_values
+from rulebound.tables.engines.choosing import Placement
 from rulebound.tables.options import ReadOptions
 
 FLAGGING = rb.DecisionList.parse("if x > 0 then 'yes' else 'no'")
@@ -133,9 +136,8 @@ def test_intervals_cover_after_a_recall_floor():
 
 
 def given_model(rules, table, fresh=False, n_columns=None, target="y"):
-    return certified_model(
-        rules, pd.DataFrame(table), target, 0.05, fresh, None, None, n_columns, ReadOptions()
-    )
+    request = Request.of(rules, None, target, 0.05, fresh, None, n_columns, ReadOptions(), None)
+    return certified_model(request, pd.DataFrame(table), Placement(), Control())
 
 
 @pytest.mark.parametrize("holdout", [None, 0.3])

@@ -40,6 +40,7 @@ class Certificate:
     groups: Mapping[Any, "Certificate"] = field(default_factory=dict)
     comparison: Comparison | None = None
     idle_rules: Mapping[int, Idleness] = field(default_factory=dict)
+    positive: Label | None = None  # the class that leads when it is printed
 
     @property
     def method(self) -> Literal["occam", "holdout"]:

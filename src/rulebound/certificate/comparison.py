@@ -21,6 +21,7 @@ class Comparison:
     changes: Mapping[tuple[Label, Label], int]  # (the other's label, this list's): rows
     fixed: int  # rows that this list gets right, and the other wrong
     broken: int  # the reverse
+    by_class: Mapping[Label, tuple[int, int]] = field(default_factory=dict)  # those two, by the true class
 
     @property
     def changed(self) -> int:
@@ -39,6 +40,10 @@ class Comparison:
             "changes": [{"from": old, "to": new, "rows": rows} for (old, new), rows in self.changes.items()],
             "fixed": self.fixed,
             "broken": self.broken,
+            "by_class": [
+                {"class": label, "fixed": fixed, "broken": broken}
+                for label, (fixed, broken) in self.by_class.items()
+            ],
             "p_value": self.p_value,
             "changed_rows": self.changed_rows.tolist(),
         }
@@ -48,10 +53,15 @@ def compare(classes: Sequence[Label], truth: Ints, given: Ints, other: Ints, pos
     """`truth`, `given` and `other` hold each row's position in `classes`."""
     changed = np.flatnonzero(given != other)
     pairs = Counter(zip(other[changed].tolist(), given[changed].tolist(), strict=True))
+    fixed, broken = (
+        np.bincount(truth[changed][labels[changed] == truth[changed]], minlength=len(classes)).tolist()
+        for labels in (given, other)
+    )
     return Comparison(
         rows=len(truth),
         changed_rows=positions[changed],
         changes={(classes[old], classes[new]): rows for (old, new), rows in sorted(pairs.items())},
-        fixed=int(np.count_nonzero(given[changed] == truth[changed])),
-        broken=int(np.count_nonzero(other[changed] == truth[changed])),
+        fixed=sum(fixed),
+        broken=sum(broken),
+        by_class=dict(zip(classes, zip(fixed, broken, strict=True), strict=True)),
     )

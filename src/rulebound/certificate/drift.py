@@ -30,11 +30,9 @@ def drift_warning(labels: Labels) -> str | None:
         early, late = before / cut, (size - before) / (n_rows - cut)
         if abs(early - late) >= _SMALLEST_CHANGE * size / n_rows:
             return (
-                f"The outcome drifts with row position: {labels.classes[position]!r} is "
-                f"{percent(early)} of the "
-                f"first {cut:,} rows and {percent(late)} of the rest. If the rows are in time order, "
-                "a guarantee "
-                "from them may not hold for later ones: backtest with the holdout 'last:0.2'. If they are "
-                "merely sorted, it holds."
+                f"The outcome drifts with row position: {labels.classes[position]!r} is {percent(early)} of "
+                f"the first {cut:,} rows and {percent(late)} of the rest. If they are merely sorted, the "
+                "guarantee holds. If they are in time order, it may not hold for later rows, and a backtest "
+                "(a holdout such as 'last:0.2') is the fairest check."
             )
     return None

@@ -38,8 +38,7 @@ def rule_name(position: int, n_rules: int) -> str:
 def error_sentence(certificate: Certificate) -> str:
     sentence = (
         f"With {confidence(certificate)}, the error on new rows from the same population and period "
-        "is at most "
-        f"{percent_at_most(certificate.error_bound)}."
+        f"is at most {percent_at_most(certificate.error_bound)}."
     )
     if certificate.vacuous:
         return f"{sentence} That says nothing: guessing at random does as well."
@@ -68,8 +67,7 @@ def floor_sentence(certificate: Certificate, label: Label) -> str:
         return f"The bound on the recall of {name} says nothing: it is 0%."
     return (
         f"With {confidence(certificate)}, the list finds {floor_text(floor)} of the {name} cases "
-        "among new rows "
-        "from the same population and period."
+        "among new rows from the same population and period."
     )
 
 
@@ -102,6 +100,8 @@ def assumption_sentence(certificate: Certificate) -> str:
         )
     if certificate.basis == "backtest":
         return f"{drawn}: that of the last rows. If the outcome goes on drifting, it does not hold."
+    if certificate.tested_recall:
+        return f"{drawn}, and that they had no other part in making the list."
     return f"{drawn}, and that they had no part in making or choosing the list."
 
 
@@ -112,8 +112,7 @@ def advice_sentence(certificate: Certificate) -> str:
         return "To tighten it, certify on rows that had no part in making the list, with --fresh."
     return (
         "More such rows tighten it. Editing or retrying after seeing it spends them: then only the "
-        "Occam bound "
-        "holds, which certify gives without --fresh."
+        "Occam bound holds, which certify gives without --fresh."
     )
 
 
@@ -139,6 +138,20 @@ def observed_sentence(classes: Sequence[Label], confusion: Ints, title: str) -> 
     return f"{title}: {percent(errors / rows)} ({errors:,} of {rows:,} rows). Recall: {listed(recalls, 12)}."
 
 
+def flagging_sentence(title: str, classes: Sequence[Label], confusion: Ints, positive: Label) -> str:
+    position = classes.index(positive)
+    found, cases, flagged = (
+        confusion[position, position],
+        confusion[position].sum(),
+        confusion[:, position].sum(),
+    )
+    recall, precision = (percent(found / whole) if whole else "undefined" for whole in (cases, flagged))
+    return (
+        f"{title} rows: recall of {format_label(positive)} {recall}, precision {precision}, "
+        f"{percent(flagged / confusion.sum())} of rows flagged."
+    )
+
+
 def idle_sentences(certificate: Certificate) -> list[str]:
     reasons = {
         "shadowed": "is shadowed: earlier rules take every row that passes it",
@@ -159,10 +172,15 @@ def comparison_sentences(comparison: Comparison, fresh: bool) -> list[str]:
     if not comparison.changed:
         return [f"Against the other list: no decision changes on these {comparison.rows:,} rows."]
     test = f"Exact paired test (McNemar) that they err equally often: p = {comparison.p_value:.2g}."
+    by_class = (
+        f"{format_label(label)} {fixed:,} right and {broken:,} wrong"
+        for label, (fixed, broken) in comparison.by_class.items()
+    )
     return [
         f"Against the other list: {comparison.changed:,} of {comparison.rows:,} decisions change: "
         f"{listed(changes, 12)}.",
-        f"This list puts {comparison.fixed:,} of them right, and makes {comparison.broken:,} wrong.",
+        f"This list puts {comparison.fixed:,} of them right, and makes {comparison.broken:,} wrong."
+        + f" By true class: {listed(by_class, 12)}." * bool(comparison.by_class),
         f"{test} It is valid only if the rows are fresh for both "
         f"lists{'' if fresh else ', which was not asserted'}.",
     ]
@@ -211,10 +229,12 @@ def describe_certificate(certificate: Certificate) -> str:
         f"{counted(rows, 'row')}" + (f", {right} right; precision {floor}" if rows else "")
         for rows, right, floor in _rule_figures(certificate)
     ]
+    counts, positive = (certificate.classes, certificate.confusion), certificate.positive
+    flagging = [] if positive is None else [flagging_sentence("Observed", *counts, positive)]
     parts = [
         "\n".join([format_list(certificate.rules, comments), MISSING_VALUES, *idle_sentences(certificate)]),
-        paragraph([observed_sentence(certificate.classes, certificate.confusion, "Observed error")]),
-        paragraph(guarantee_sentences(certificate), "Guarantee"),
+        paragraph([*flagging, observed_sentence(*counts, "Observed error")]),
+        paragraph(guarantee_sentences(certificate, positive), "Guarantee"),
     ]
     if certificate.groups:
         parts.append(f"By group, each bound on its own:\n{aligned(group_table(certificate))}")
@@ -228,7 +248,7 @@ def certificate_html(certificate: Certificate) -> str:
     rows = [
         (line, f"{n:,}", *rest) for line, (n, *rest) in zip(lines, _rule_figures(certificate), strict=True)
     ]
-    notes = [*guarantee_sentences(certificate), *idle_sentences(certificate)]
+    notes = [*guarantee_sentences(certificate, certificate.positive), *idle_sentences(certificate)]
     if certificate.comparison:
         notes += comparison_sentences(certificate.comparison, certificate.method == "holdout")
     page = html_table(["rule", "rows", "right", "precision"], rows, MISSING_VALUES)

@@ -35,6 +35,9 @@ def certify(
     against: Annotated[
         str | None, typer.Option(metavar="OTHER", help="Compare with another list on the same rows.")
     ] = None,
+    positive: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Lead with this class's recall and precision.")
+    ] = None,
     n_columns: Annotated[
         int | None, typer.Option(metavar="N", help="The number of columns that the list was chosen from.")
     ] = None,
@@ -48,11 +51,11 @@ def certify(
 ) -> None:
     """Bound the error, the recalls and the precisions of any list, learned or typed."""
     from rulebound.learning.certify import certified_model
+    from rulebound.learning.request import Request
 
     check_outputs([out, report], [rules, file, against])
     placement = Placement(engine, spark)
     with terminal_control() as control:
-        model = certified_model(
-            rules, file, target, delta, fresh, by, against, n_columns, reading, placement, control
-        )
+        request = Request.of(rules, against, target, delta, fresh, by, n_columns, reading, positive)
+        model = certified_model(request, file, placement, control)
     show_and_save(model, as_json, out, report, shown=model.certificate)

@@ -6,24 +6,21 @@ from typing import Any
 import numpy as np
 
 from rulebound.base.control import Control
-from rulebound.base.errors import RuleboundError
 from rulebound.base.files import PathLike, check_outputs
-from rulebound.base.options import Options
 from rulebound.certificate.certificate import Certificate, Idleness
 from rulebound.certificate.comparison import Comparison, compare
 from rulebound.certificate.counting import Outcomes, align, pilot_rows, relabel
 from rulebound.certificate.drift import drift_warning
 from rulebound.learning.large.origins import engine_fingerprints
-from rulebound.learning.opening import as_rules
-from rulebound.learning.origins import fingerprints
-from rulebound.learning.request import Request, group_members
+from rulebound.learning.origins import contains_spent_rows, fingerprints
+from rulebound.learning.request import Request, group_members, not_fresh
 from rulebound.learning.study import Study, begin_study, spelling_warning
 from rulebound.model.model import Model
 from rulebound.model.profiles import profile_columns, warn_of_surprises
 from rulebound.rules.decision_list import DecisionList
 from rulebound.tables.checks import duplicates_warning
 from rulebound.tables.engines.choosing import Placement
-from rulebound.tables.labels import read_labels
+from rulebound.tables.labels import Label, read_labels
 from rulebound.tables.loading import ReadOptions
 from rulebound.tables.table import Column
 
@@ -37,6 +34,7 @@ def certify(
     by: str | None = None,
     against: Any = None,
     *,
+    positive: Label | None = None,
     n_columns: int | None = None,
     out: PathLike | None = None,
     report: PathLike | None = None,
@@ -47,13 +45,15 @@ def certify(
 
     `rules` and `against` are each a model, a `DecisionList`, a list as text or SQL, or a file of one.
     `fresh` asserts that the rows had no part in making the list, and gives the tighter holdout bound.
-    `n_columns` is the number of columns that the list was chosen from. `out` saves the list as a model,
-    and `report` writes that model's page. docs/large.md says what `engine` does.
+    `positive` is the class whose recall leads the output. `n_columns` is the number of columns that the list
+    was chosen from. `out` saves the list as a model, and `report` writes that model's page. docs/large.md
+    says what `engine` does.
     """
     check_outputs([out, report], [rules, table, against])
-    model = certified_model(
-        rules, table, target, delta, fresh, by, against, n_columns, ReadOptions.of(reading), Placement(engine)
+    request = Request.of(
+        rules, against, target, delta, fresh, by, n_columns, ReadOptions.of(reading), positive
     )
+    model = certified_model(request, table, Placement(engine), Control())
     if out is not None:
         model.save(out)
     if report is not None:
@@ -61,41 +61,18 @@ def certify(
     return model.certificate
 
 
-def certified_model(
-    given: Any,
-    source: Any,
-    target: str,
-    delta: float,
-    fresh: bool,
-    by: str | None,
-    against: Any,
-    n_columns: int | None,
-    reading: ReadOptions,
-    placement: Placement = Placement(),  # noqa: B008 (it is frozen)
-    control: Control | None = None,
-) -> Model:
+def certified_model(request: Request, source: Any, placement: Placement, control: Control) -> Model:
     """The list with counts and a certificate from this table alone. No earlier figure carries over."""
-    if not isinstance(fresh, bool | np.bool_):
-        raise RuleboundError(f"fresh must be True or False, not {fresh!r}.")
-    options, subjects = (
-        Options.of({"delta": delta}),
-        [as_rules(each) for each in (given, against) if each is not None],
-    )
-    if given is None:
-        raise RuleboundError("certify needs a list: a model, a DecisionList or text.")
-    if isinstance(subjects[0], Model):
-        reading = reading.after(subjects[0].record.reading)
-    request = Request(subjects, target, options, bool(fresh), by, n_columns, reading)
     if placement.needs_engine(source):
         from rulebound.learning.large.certify import certify_large
         from rulebound.tables.engines.opening import EngineTable, open_large
 
-        control = control or Control()
         with open_large(source, placement, request.wanted, control) as source:
             if isinstance(source, EngineTable):
                 control.announce(source.describe())
                 return certify_large(request, source)
-    return _certify_in_memory(request, begin_study(request.wanted.load(source), target, options, reading))
+    table = request.wanted.load(source)
+    return _certify_in_memory(request, begin_study(table, request.target, request.options, request.reading))
 
 
 def _certify_in_memory(request: Request, study: Study) -> Model:
@@ -108,6 +85,8 @@ def _certify_in_memory(request: Request, study: Study) -> Model:
     request.check_columns(study)
     prints = prints_for(request.rules)
     request.check_freshness(study, prints, prints_for)
+    if request.fresh and contains_spent_rows(study, request.rules):
+        raise not_fresh()
     features = study.features if study.usable.all() else study.features.take(study.usable)
     study.warn(spelling_warning(study.target, is_target=True))
     labels = request.align(study, read_labels(study.target.take(study.usable)))

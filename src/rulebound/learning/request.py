@@ -12,11 +12,12 @@ from rulebound.base.options import Options
 from rulebound.base.phrases import listed
 from rulebound.certificate.certificate import Certificate
 from rulebound.certificate.counting import align, relabel
+from rulebound.learning.opening import as_rules
 from rulebound.learning.study import Study, check_class_count
 from rulebound.model.model import Model, Record
 from rulebound.model.profiles import Profile, known_texts
 from rulebound.rules.decision_list import DecisionList, Origin, column_kinds, named_categories
-from rulebound.tables.labels import Label, Labels, match_class
+from rulebound.tables.labels import Label, Labels, find_class, match_class
 from rulebound.tables.levels import levels_of
 from rulebound.tables.loading import ReadOptions, Wanted
 from rulebound.tables.table import MISSING_CODE, Column, Kind, from_stored
@@ -33,6 +34,30 @@ class Request:
     by: str | None
     n_columns: int | None
     reading: ReadOptions
+    positive: Label | None
+
+    @classmethod
+    def of(
+        cls,
+        given: Any,
+        against: Any,
+        target: str,
+        delta: float,
+        fresh: bool,
+        by: str | None,
+        n_columns: int | None,
+        reading: ReadOptions,
+        positive: Label | None,
+    ) -> "Request":
+        if not isinstance(fresh, bool | np.bool_):
+            raise RuleboundError(f"fresh must be True or False, not {fresh!r}.")
+        if given is None:
+            raise RuleboundError("certify needs a list: a model, a DecisionList or text.")
+        options = Options.of({"delta": delta})
+        subjects = [as_rules(each) for each in (given, against) if each is not None]
+        if isinstance(subjects[0], Model):
+            reading = reading.after(subjects[0].record.reading)
+        return cls(subjects, target, options, bool(fresh), by, n_columns, reading, positive)
 
     @property
     def subject(self) -> Model | DecisionList:
@@ -68,10 +93,7 @@ class Request:
         self, study: Study, prints: tuple[str, ...], prints_for: Callable[[DecisionList], tuple[str, ...]]
     ) -> None:
         if self.fresh and self.rules.origin and set(prints) & set(self.rules.origin.fingerprints):
-            raise RuleboundError(
-                "These rows are not fresh: the list was trained on this very table. Certify without fresh, "
-                "which holds on any rows, or on rows that were set aside with split."
-            )
+            raise not_fresh()
         for other in self.others:
             if other.origin and set(prints_for(other)) & set(other.origin.fingerprints):
                 study.warn("The other list was trained on these rows, so the comparison flatters it.")
@@ -90,7 +112,7 @@ class Request:
         return align(labels, known)
 
     def columns_to_charge(self, study: Study) -> int:
-        """What the list recorded, or else what the caller gives, or else the table's. A caller may only add."""
+        """What the list recorded, or else what the caller gives, or else the table's. A caller only adds."""
         used = len(column_kinds(self.rules))
         given = 0 if self.n_columns is None else check_count("n_columns", self.n_columns, least=max(used, 1))
         recorded = self.rules.origin.n_columns if self.rules.origin else 0
@@ -110,18 +132,28 @@ class Request:
         profiles: Mapping[str, Profile],
         record: Record,
     ) -> Model:
+        positive = self.subject.positive if isinstance(self.subject, Model) else None
+        if self.positive is not None:
+            positive = certificate.classes[find_class(self.positive, certificate.classes, "positive")]
         return Model(
             rules=certificate.rules,
             target=study.target.name,
             class_labels=certificate.classes,
             counts=counts,
             weighted_counts=counts.astype(np.float64),
-            certificate=certificate,
+            certificate=replace(certificate, positive=positive),
             search=None,
             profiles=profiles,
             record=replace(record, options={"delta": self.options.delta, "fresh": self.fresh}),
-            positive=self.subject.positive if isinstance(self.subject, Model) else None,
+            positive=positive,
         )
+
+
+def not_fresh() -> RuleboundError:
+    return RuleboundError(
+        "This table is not fresh: it holds the rows that the list was trained on. Certify without fresh, "
+        "which holds on any rows, or on rows that were set aside with split."
+    )
 
 
 def _list_of(subject: Model | DecisionList) -> DecisionList:

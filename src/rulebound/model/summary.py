@@ -45,7 +45,7 @@ def leading_class(model: Model) -> Label | None:
     """The class whose recall matters more than the error does, under costs or a recall floor."""
     if model.positive is None and model.class_costs is not None:
         return model.class_labels[int(np.argmax(model.class_costs))]
-    return model.positive if model.class_costs or model.certificate.tested_recall else None
+    return model.positive if model.class_costs or model.search is None else None
 
 
 def cut_offs(model: Model, positive: Label) -> list[CutOff]:
@@ -165,24 +165,10 @@ def observed_sentences(model: Model) -> list[str]:
         parts.append(("Held-out", certificate.classes, certificate.confusion))
     elif certificate.basis != "training":
         parts = [("Observed", *parts[0][1:])]
-    sentences = [_flagging(*part, leading) for part in parts] if leading is not None else []
+    sentences = [wording.flagging_sentence(*part, leading) for part in parts] if leading is not None else []
     return sentences + [
         wording.observed_sentence(classes, table, f"{title} error") for title, classes, table in parts
     ]
-
-
-def _flagging(title: str, classes: tuple[Label, ...], confusion: Ints, positive: Label) -> str:
-    position = classes.index(positive)
-    found, cases, flagged = (
-        confusion[position, position],
-        confusion[position].sum(),
-        confusion[:, position].sum(),
-    )
-    recall, precision = (percent(found / whole) if whole else "undefined" for whole in (cases, flagged))
-    return (
-        f"{title} rows: recall of {format_label(positive)} {recall}, precision {precision}, "
-        f"{percent(flagged / confusion.sum())} of rows flagged."
-    )
 
 
 def search_sentences(model: Model) -> list[str]:
@@ -199,8 +185,8 @@ def _sampling_sentences(model: Model) -> list[str]:
         f"{sampling.engine} counted the rows, and the search saw a random sample of {sampling.rows:,} of the "
         f"{n_rows:,} training rows, weighted by class.",
         f"The sample's tolerance is {percent_at_most(sampling.tolerance)}: with "
-        f"{wording.confidence(model.certificate)}, it shows the error of every list of up to {sampling.bits:,} "
-        "bits to within that share of the training rows.",
+        f"{wording.confidence(model.certificate)}, it shows the error of every list of up to "
+        f"{sampling.bits:,} bits to within that share of the training rows.",
         "That does not make this list the best on all the rows. The guarantee does not rest on the sample.",
     ]
 
