@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any, Self
 
-import narwhals.dependencies
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -19,6 +18,7 @@ from rulebound.learning.learn import learn_from
 from rulebound.learning.study import Study, open_study
 from rulebound.tables.labels import Label, find_class
 from rulebound.tables.loading import ReadOptions, load_table
+from rulebound.tables.native import is_dataframe
 from rulebound.tables.table import Column, Kind, Table
 
 
@@ -30,7 +30,7 @@ class _ListClassifier(ClassifierMixin, BaseEstimator):
 
     def _open_study(self, X: Any, y: Any, sample_weight: Any, options: Options) -> Study:
         """`X`, `y` and the weights as one table. Sets the attributes that describe them."""
-        rows = X if _is_frame(X) else _as_array(X, self)
+        rows = X if is_dataframe(X) else _as_array(X, self)
         validate_data(self, rows, y, skip_check_array=True)
         name, y = getattr(y, "name", None), column_or_1d(y, warn=True)
         assert_all_finite(y, input_name="y")
@@ -58,13 +58,13 @@ class _ListClassifier(ClassifierMixin, BaseEstimator):
     def _new_rows(self, X: Any) -> Any:
         """Named columns are matched by name, and others by position."""
         check_is_fitted(self)
-        if _is_frame(X) and hasattr(self, "feature_names_in_"):
+        if is_dataframe(X) and hasattr(self, "feature_names_in_"):
             return X
-        rows = X if _is_frame(X) else _as_array(X, self)
+        rows = X if is_dataframe(X) else _as_array(X, self)
         validate_data(self, rows, reset=False, skip_check_array=True)
         if self._column_names is None:
             return rows
-        cells = np.asarray(rows, dtype=object) if _is_frame(rows) else rows
+        cells = np.asarray(rows, dtype=object) if is_dataframe(rows) else rows
         return dict(zip(self._column_names, cells.T, strict=True))
 
     def _positions(self, labels: tuple[Label, ...]) -> list[int]:
@@ -212,10 +212,6 @@ class BayesianListClassifier(_ListClassifier):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "posterior_")
-
-
-def _is_frame(X: Any) -> bool:
-    return narwhals.dependencies.is_into_dataframe(X)
 
 
 def _as_array(X: Any, estimator: BaseEstimator) -> NDArray[Any]:

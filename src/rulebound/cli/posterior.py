@@ -72,14 +72,13 @@ def posterior(
         random_state=random_state,
     )
     options = Options.of(given)  # before the imports, so that a mistake is reported at once
-    from rulebound.learning.posterior import posterior_from
-    from rulebound.learning.study import open_study
+    from rulebound.learning.posterior import posterior_from, study_in_memory
     from rulebound.report.posterior_plots import plot_posterior
     from rulebound.tables.checks import describe
 
-    study = open_study(file, target, options, reading)
-    print_note(describe(study.table))
     with terminal_control(options.threads) as control:
+        study = study_in_memory(file, target, options, reading, control)
+        print_note(describe(study.table))
         result = posterior_from(study, settings, control, stop_on_interrupt=True)
     show_and_save(result, as_json, out, report)
     if plot is not None:

@@ -9,10 +9,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from rulebound.base.arrays import Floats, Ints, Words
+from rulebound.inference.answer import FEW_DRAWS
 from rulebound.inference.graph import Graph
 from rulebound.inference.lists import ELSE, Lists
 from rulebound.inference.patterns import Patterns
@@ -43,29 +45,33 @@ def exact_leaders(
 
 
 def sampled_leaders(
-    ranked: Lists, visits: Ints, rules: Ints, target: Target
+    ranked: Lists, visits: Ints, scores: Floats, rules: Ints, target: Target, converged: bool
 ) -> tuple[Lists, tuple[int, ...]]:
-    """The divisions that were drawn most, with their shares of the draws. `visits` is [list, chain].
+    """The leading divisions, with their shares of the draws. `scores` are the lists' log posteriors.
 
-    A division that only one chain drew may be where that chain stuck, so those follow, the best list first.
+    Draws rank them only if they are many and the chains agree. Otherwise they tell where chains happened to
+    stay, and the weights of the lists that were met are the better guide.
     """
     everyone = pack(np.ones(target.problem.n_rows, dtype=np.bool_))
-    truth = np.vstack([target.problem.truth, everyone])
+    truth, weights = np.vstack([target.problem.truth, everyone]), np.exp(scores - scores.max())
 
     def cells_of(index: int) -> Words:
         conditions = rules[ranked.rules[ranked.cells(index)][:-1]]
         return _cells(np.bitwise_and.reduce(truth[conditions], axis=1), everyone)
 
-    def rank(family: list[int]) -> tuple[int, int]:
-        return -int(_shared_visits(visits[family].sum(axis=0))), family[0]
+    def telling(n_draws: Any) -> Any:
+        return n_draws * (n_draws >= FEW_DRAWS) * converged
+
+    def rank(family: list[int]) -> tuple[float, float, int]:
+        return -telling(visits[family].sum()), -weights[family].sum(), family[0]
 
     # Equal counts are necessary, and far cheaper to compare than rows.
     keys = np.add.reduceat(hashes(ranked.counts.round(6).view(np.uint64)), ranked.starts)
     _, firsts, buckets = np.unique(keys, return_index=True, return_inverse=True)
-    by_bucket = np.zeros((len(firsts), visits.shape[1]), dtype=np.int64)
-    np.add.at(by_bucket, buckets, visits)
     families: list[list[int]] = []
-    for bucket in np.lexsort((firsts, -_shared_visits(by_bucket))):
+    for bucket in np.lexsort(
+        (firsts, -np.bincount(buckets, weights), -telling(np.bincount(buckets, visits)))
+    ):
         members = np.flatnonzero(buckets == bucket).tolist()
         if len(families) == N_LEADERS and rank(members) > rank(families[-1]):
             break
@@ -73,10 +79,6 @@ def sampled_leaders(
         families = sorted(families + own, key=rank)[:N_LEADERS]
     shares = np.array([visits[family].sum() for family in families]) / visits.sum()
     return replace(ranked.take([family[0] for family in families]), chances=shares), tuple(map(len, families))
-
-
-def _shared_visits(by_chain: Ints) -> Ints:
-    return by_chain.sum(axis=-1) * (np.count_nonzero(by_chain, axis=-1) > 1)
 
 
 def _cells(passing: Words, everyone: Words) -> Words:

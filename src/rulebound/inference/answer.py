@@ -10,6 +10,7 @@ from rulebound.inference.lists import ELSE, Lists
 
 N_DRAWS = 2048
 AGREEING_R_HAT, _ENOUGH_DRAWS = 1.1, 100
+FEW_DRAWS = 10  # a share that rests on fewer is mostly chance
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Diagnostics:
     r_hat: float
     effective_size: float
     n_chains: int
+    column_wobble: float  # how far another seed may move a column's probability
+    row_wobble: float  # and a typical row's
     stopped: str | None = None  # why the chains ended early, if they did
 
     @property

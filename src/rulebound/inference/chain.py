@@ -11,7 +11,7 @@ from rulebound.inference.likelihood import Shares, log_rising
 from rulebound.inference.target import Target
 from rulebound.search.kernels.posterior.moves import Proposals
 from rulebound.search.kernels.posterior.tempering import AGREED, TRIED, Ladder, advance
-from rulebound.search.kernels.posterior.weighing import FLIPS, MISTAKES, SHARES, Weighing
+from rulebound.search.kernels.posterior.weighing import FLIPS, SHARES, Weighing
 from rulebound.search.problem import Candidate
 from rulebound.search.scorer import Scorer
 
@@ -36,6 +36,15 @@ def joined(parts: list[Visits]) -> Visits:
     )
 
 
+def distinct_rules(rules: Ints) -> tuple[Ints, Ints]:
+    """The distinct rows of [rule, slot], in lexical order, and each row's place among them."""
+    order = np.lexsort(rules.T[::-1])
+    is_new = np.diff(rules[order], axis=0, prepend=-1).any(axis=1)
+    places = np.empty_like(order)
+    places[order] = np.cumsum(is_new) - 1
+    return rules[order[is_new]], places
+
+
 class Layout:
     def __init__(self, target: Target, max_rules: int) -> None:
         problem, likelihood = target.problem, target.likelihood
@@ -48,7 +57,7 @@ class Layout:
             log_gammas = np.array([log_rising(wholes, parameter * each) for each in (1, problem.n_classes)])
         else:
             kept, flipped = likelihood.log_chances
-            kind, parameter = (MISTAKES, _MISTAKE) if target.noise_free else (FLIPS, kept - flipped)
+            kind, parameter = FLIPS, _MISTAKE if target.noise_free else kept - flipped
             log_gammas = np.empty((2, 0))
         self.weighing = Weighing(
             truth=problem.truth,
@@ -67,10 +76,8 @@ class Layout:
 class Chain:
     def __init__(self, layout: Layout, start: Candidate, seed: np.random.SeedSequence) -> None:
         self._weighing, n_rungs = layout.weighing, len(STINTS)
-        trail, rules = (
-            layout.scorer.new_trail(layout.max_rules),
-            layout.scorer.to_array(start, layout.max_rules),
-        )
+        trail = layout.scorer.new_trail(layout.max_rules)
+        rules = layout.scorer.to_array(start, layout.max_rules)
         self._spacing, self._n_spacings = _FIRST_SPACING, 0
         self._ladder = Ladder(
             lists=np.stack([rules] * (n_rungs + 1)),
@@ -85,14 +92,13 @@ class Chain:
             swaps=np.zeros(2),
             draft=rules,
             # The spare room keeps two threads' generators out of one cache line.
-            generator=seed.generate_state(17, np.uint64)[8:9],
+            generator=seed.generate_state(17, np.uint64).astype(np.uint64)[8:9],
         )
 
     def draw(self, proposals: Proposals, n_draws: int, n_rounds: int) -> Visits:
         ladder = self._ladder
-        visits = Visits(
-            *(np.zeros((n_draws, *each.shape[1:]), each.dtype) for each in (ladder.lists, ladder.counts))
-        )
+        lists = np.zeros((n_draws, *ladder.lists.shape[1:]), dtype=np.int64)
+        visits = Visits(lists, np.zeros((n_draws, *ladder.counts.shape[1:])))
         advance(self._weighing, proposals, ladder, n_rounds, *visits)
         return visits
 

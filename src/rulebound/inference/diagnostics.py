@@ -1,11 +1,54 @@
 """Whether chains agree: split R-hat on ranks, and the effective sample size. Values are [chain, draw]."""
 
+import math
+
 import numpy as np
 from scipy.special import ndtri
 
-from rulebound.base.arrays import Floats
+from rulebound.base.arrays import Bools, Floats, Ints
+from rulebound.inference.answer import Diagnostics
+from rulebound.inference.lists import Lists, marked_rules, passing_rules
+from rulebound.inference.target import Target
 
 LARGEST_R_HAT = 100.0  # stands for infinity, which chains that never move would give
+_WATCHED_COLUMNS, _DOUBT = 8, 0.1  # the most doubtful ones, of those this far from never and from always
+
+
+def diagnose(draws: Lists, rules: Ints, target: Target, probes: Bools, n_chains: int) -> Diagnostics:
+    """Watch each draw's log posterior, its length, what it predicts for the probes, and its columns."""
+    likelihood = target.likelihood
+    if target.noise_free:
+        fits, risks = draws.counts.max(axis=1), draws.counts / draws.counts.sum(axis=1, keepdims=True)
+    else:
+        fits, risks = likelihood.log_marginal(draws.counts), likelihood.probabilities(draws.counts)
+    scores = target.log_priors(draws, rules) + np.add.reduceat(fits, draws.starts)
+    cells = np.hstack([each for _, each in draws.deciding_cells(passing_rules(rules, probes))])
+    predictions = risks[cells, risks[cells].mean(axis=0).argmax(axis=1)].T
+    uses = _columns_used(draws, rules, target)
+    doubts = 0.5 - np.abs(uses.mean(axis=1) - 0.5)
+    doubtful = np.argsort(-doubts, kind="stable")[: min(_WATCHED_COLUMNS, np.count_nonzero(doubts >= _DOUBT))]
+    traces = np.vstack([scores, draws.lengths, predictions, uses[doubtful]])
+    traces = traces.reshape(len(traces), n_chains, -1)
+    return Diagnostics(
+        r_hat=max(map(r_hat, traces)),
+        effective_size=min(map(effective_size, traces)),
+        n_chains=n_chains,
+        column_wobble=float(_wobbles(uses, n_chains).max(initial=0)),
+        row_wobble=float(_wobbles(predictions, n_chains).mean()),
+    )
+
+
+def _columns_used(draws: Lists, rules: Ints, target: Target) -> Bools:
+    """[column, draw], for the columns that some draw uses."""
+    columns = np.array([entry.feature for entry in target.space.entries])
+    marks = np.equal.outer(columns, np.unique(columns[rules[rules >= 0]]))
+    return np.logical_or.reduceat(marked_rules(rules, marks)[draws.rules], draws.starts).T
+
+
+def _wobbles(traces: Floats | Bools, n_chains: int) -> Floats:
+    """For each of [quantity, draw], two standard errors of the gap between its means under two seeds."""
+    means = traces.reshape(len(traces), n_chains, traces.shape[1] // n_chains).mean(axis=2)
+    return 2 * math.sqrt(2 / n_chains) * means.std(axis=1, ddof=1)
 
 
 def r_hat(values: Floats) -> float:

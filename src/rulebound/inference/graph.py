@@ -9,8 +9,10 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulebound.base.arrays import Bools, Floats, Ints
 from rulebound.inference.likelihood import Likelihood, draw_labels
@@ -38,7 +40,7 @@ class Layer:
         return Layer(*(each[edges] for each in self.fields))
 
     @property
-    def fields(self) -> tuple[Ints, Ints, Ints, Floats, Floats]:
+    def fields(self) -> tuple[NDArray[Any], ...]:
         return self.parents, self.rules, self.children, self.log_chances, self.counts
 
 
@@ -81,9 +83,8 @@ class Graph:
         from scipy.sparse import csc_array
 
         steps, first = [], 0
-        for layer, n_next in zip(
-            self.layers, [*(len(each.starts) for each in self.layers[1:]), 0], strict=True
-        ):
+        n_nodes = [len(layer.starts) for layer in self.layers]
+        for layer, n_next in zip(self.layers, [*n_nodes[1:], 0], strict=True):
             chances, n_edges = np.exp(layer.log_chances), len(layer.rules)
             # The elses lead to one node more, which is then dropped.
             onward = csc_array(
@@ -151,15 +152,8 @@ class Graph:
             cost, _, path, node, rank, cost_at_node = heapq.heappop(waiting)
             edges, labels, regrets = choices(len(path), node)
             if rank + 1 < len(edges):
-                next_best = (
-                    cost_at_node + regrets[rank + 1],
-                    next(arrivals),
-                    path,
-                    node,
-                    rank + 1,
-                    cost_at_node,
-                )
-                heapq.heappush(waiting, next_best)
+                next_cost = cost_at_node + regrets[rank + 1]
+                heapq.heappush(waiting, (next_cost, next(arrivals), path, node, rank + 1, cost_at_node))
             longer = (*path, (int(edges[rank]), int(labels[rank])))
             if (child := int(self.layers[len(path)].children[edges[rank]])) < 0:
                 yield longer, -cost

@@ -84,9 +84,8 @@ class Patterns:
         weighted = (self._tallies[:, None] * unpack(sets, self.size)).reshape(-1, self.size)
         tally = np.empty((len(weighted), len(others)), dtype=np.int64 if self._whole else np.float64)
         for first in range(0, len(others), step):
-            tally[:, first : first + step] = weighted @ unpack(others[first:][:step], self.size).T.astype(
-                dtype
-            )
+            block = slice(first, first + step)
+            tally[:, block] = weighted @ unpack(others[block], self.size).T.astype(dtype)
         return tally.reshape(len(self._tallies), len(sets), len(others))
 
     def blocks(self, n_sets: int) -> Iterator[slice]:

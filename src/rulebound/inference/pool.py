@@ -4,30 +4,28 @@ from collections.abc import Iterator
 
 from rulebound.base.control import Control
 from rulebound.prior.features import OrderedFeature
-from rulebound.search.heuristic import Found, Round, improve
+from rulebound.search.heuristic import FULL, Found, improve
 from rulebound.search.space import Entry, Space
 
-_SCOUTING = (Round(2, 1, 0.04, 0.05, 0.2), Round(2, 1, 0.04, 0.05, 0.2))
-_SCOUTING_SHARE = 0.15  # of a time limit
+_SEED = (0, 1)  # that of `learn` by default, so that the posterior has the list which it finds
+_TIME_SHARE = 0.2  # of a time limit
 _NEARBY = (1, 2, 4, 8, 16)  # gaps between values, either way
 
 
-def widened(space: Space, control: Control) -> Space:
-    """With what a brief search finds between the grid's thresholds, and with thresholds near those.
+def searched(space: Space, control: Control) -> Found:
+    """The search's best list, in a pool that has its conditions and some thresholds near them.
 
     A sharp boundary that the grid misses would otherwise be in no list. Each addition pays its own bits.
     """
-    if space.complete or space.problem.limits.max_rules == 0:
-        return space
-    seconds = control.seconds_left * _SCOUTING_SHARE
-    found = improve(Found(space), _SCOUTING, [0], control, seconds, "Choosing thresholds")
-    used = (entry for rule in found.space.entries_of(found.candidate) for entry in rule)
-    return found.space.extended(near for entry in used for near in _nearby(space, entry))
+    found = improve(Found(space), FULL, _SEED, control, control.seconds_left * _TIME_SHARE)
+    rules = found.space.entries_of(found.candidate)
+    wider = found.space.extended(near for rule in rules for entry in rule for near in _nearby(space, entry))
+    return Found(wider, wider.candidate(rules))
 
 
 def _nearby(space: Space, entry: Entry) -> Iterator[Entry]:
     feature = space.features[entry.feature]
-    if not isinstance(feature, OrderedFeature) or not entry.levels:
+    if not isinstance(feature, OrderedFeature) or feature.complete or not entry.levels:
         return
     for distance in _NEARBY:
         for sign in (-1, 1):

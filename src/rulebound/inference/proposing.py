@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from rulebound.base.arrays import Floats, Ints
+from rulebound.inference.chain import distinct_rules
 from rulebound.inference.target import Target
 from rulebound.search.chains import _links, _urn
 from rulebound.search.kernels.posterior import moves
@@ -12,7 +13,7 @@ from rulebound.search.kernels.posterior.moves import Proposals
 from rulebound.search.scorer import Scorer
 
 # A move and its reverse are listed together, since their Hastings ratios take them to be equally likely.
-_KINDS = {
+KINDS = {
     (moves.INSERT, moves.DELETE): 4,
     (moves.SPLIT, moves.MERGE): 1,
     (moves.ADD, moves.DROP): 3,
@@ -34,7 +35,8 @@ class Proposer:
     def proposals(self, lists: Ints) -> Proposals:
         """Favouring the rules of `lists`, [list, rule, slot], and their conditions. Nothing is ruled out."""
         width = lists.shape[2] - 1
-        library, uses = np.unique(lists[lists[:, :, 0] > 0], axis=0, return_counts=True)
+        library, places = distinct_rules(lists[lists[:, :, 0] > 0])
+        uses = np.bincount(places)
         borrowed = np.repeat(np.arange(len(library)), np.sqrt(uses).round().astype(np.int64))
         used = library[:, 1:][np.arange(width) < library[:, :1]]
         favoured = np.concatenate([used, self._links[used, moves.OPPOSITE]])
@@ -43,12 +45,12 @@ class Proposer:
         )
         sizes = np.array([size for size in _SIZES if size <= width] + list(range(4, width + 1)))
         return Proposals(
-            kinds=np.array([kind for pair, copies in _KINDS.items() for kind in pair * copies]),
+            kinds=np.array([kind for pair, copies in KINDS.items() for kind in pair * copies]),
             conditions=conditions,
             condition_chances=_chances(conditions),
             sizes=sizes,
             size_chances=_chances(sizes) * [math.factorial(size) for size in range(width + 1)],
-            library=np.ascontiguousarray(library),
+            library=library,
             borrowed=borrowed,
             library_chances=_chances(borrowed),
             library_share=_LIBRARY_SHARE if len(library) else 0.0,

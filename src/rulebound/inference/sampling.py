@@ -1,6 +1,6 @@
 """The posterior by tempered MCMC.
 
-Each chain starts from an annealed list of its own, warms up, and then draws. Work is counted in moves and
+Each chain starts from a good list of its own, warms up, and then draws. Work is counted in moves and
 the chains are fixed in number, so a seed gives one answer on any number of threads.
 """
 
@@ -17,10 +17,10 @@ from rulebound.base.errors import RuleboundError
 from rulebound.base.options import MAX_RULES
 from rulebound.inference.alike import sampled_leaders
 from rulebound.inference.answer import N_DRAWS, Answer, Diagnostics
-from rulebound.inference.chain import STINTS, Chain, Layout, Visits, joined
-from rulebound.inference.diagnostics import effective_size, r_hat
+from rulebound.inference.chain import STINTS, Chain, Layout, Visits, distinct_rules, joined
+from rulebound.inference.diagnostics import diagnose
 from rulebound.inference.likelihood import draw_labels
-from rulebound.inference.lists import ELSE, Lists, passing_rules
+from rulebound.inference.lists import ELSE, Lists
 from rulebound.inference.proposing import Proposer
 from rulebound.inference.target import Target
 from rulebound.search.chains import Annealer
@@ -31,7 +31,7 @@ from rulebound.search.problem import Candidate
 N_CHAINS = 16
 _ANNEALING = 1.0  # these three are in units of the moves of one search for the best list
 _WARMING, _DRAWING = 2.0, 5.0
-_EVEN_ROWS = 2_500  # where those figures hold as they stand
+_EVEN_ROWS, _MOST_SMALLNESS = 2_500, 1.7  # those figures hold as they stand at that many rows
 _WARM_UPS, _WARM_DRAWS = 2, 16
 _BY_ROW_THRIFT = 3  # times fewer moves, where weights are added up row by row and each move is slow
 _STARTING, _WARMING_UP, _SAMPLING = "Finding starting lists", "Warming up", "Sampling"
@@ -40,49 +40,48 @@ _HEAD_START, _CALLS_IN_A_HURRY = 0.1, 50
 _WORDS_PER_CALL = 5_000_000  # a call to the kernel ends in some tens of milliseconds
 
 
-def sample(target: Target, probes: Bools, effort: float, seed: int, control: Control) -> Answer:
-    """`probes`, [condition, row], are rows whose predictions the diagnostics watch."""
+def sample(
+    target: Target, best: Candidate, probes: Bools, effort: float, seed: int, control: Control
+) -> Answer:
+    """One chain starts from `best`. `probes`, [condition, row], are rows whose predictions are watched."""
     seeds = np.random.SeedSequence(seed).spawn(2 * N_CHAINS + 1)
     max_rules = min(target.max_rules, MAX_RULES)
     layout, proposer = Layout(target, max_rules), Proposer(target, max_rules)
-    starts = _starting_lists(target, effort, seeds[:N_CHAINS], control)
-    crew = _Crew(
-        [Chain(layout, *each) for each in zip(starts, seeds[N_CHAINS:], strict=False)], layout, control
-    )
-    moves = effort * _moves_for_each(target, layout)
+    found = [best, *_annealed_lists(target, effort, seeds[1:N_CHAINS], control)]
+    starts = [tuple(_without_redundancy(rule, target) for rule in each[:MAX_RULES]) for each in found]
+    chains = [Chain(layout, *each) for each in zip(starts, seeds[N_CHAINS:], strict=False)]
+    crew, moves = _Crew(chains, layout, control), effort * _moves_for_each(target, layout)
     seen = np.array([layout.scorer.to_array(start, max_rules) for start in starts])
     for _ in range(_WARM_UPS):
         warm = crew.run(_WARMING_UP, proposer.proposals(seen), _WARM_DRAWS, moves * _WARMING / _WARM_UPS)
         seen = joined(warm).lists
     drawn = crew.run(_SAMPLING, proposer.proposals(seen), N_DRAWS // N_CHAINS, moves * _DRAWING)
-    lists, rules = _as_lists(joined([*drawn, *(chain.best for chain in crew.chains)]), target, seeds[-1])
-    draws = lists.take(np.arange(len(lists) - N_CHAINS))
-    traces = _traces(draws, rules, target, probes)
-    diagnostics = Diagnostics(
-        r_hat=max(map(r_hat, traces)),
-        effective_size=min(map(effective_size, traces)),
-        n_chains=N_CHAINS,
+    lists, rules = _as_lists(joined([*drawn, *(chain.best for chain in chains)]), target, seeds[-1])
+    diagnostics = diagnose(lists.take(np.arange(N_DRAWS)), rules, target, probes, N_CHAINS)
+    diagnostics = replace(
+        diagnostics,
+        # A chain with no time to move repeats one list, which would pass for perfect agreement.
+        effective_size=min(diagnostics.effective_size, max(N_DRAWS - sum(crew.repeats), 1)),
         stopped=control.reason or ("time_limit" if crew.hurried else None),
     )
     return _summed_up(lists, rules, target, diagnostics)
 
 
-def _starting_lists(
+def _annealed_lists(
     target: Target, effort: float, seeds: list[np.random.SeedSequence], control: Control
 ) -> list[Candidate]:
-    annealer, done = Annealer(target.space), [0.0] * N_CHAINS
-    seconds = _seconds_for_each(_STARTING, control)
-    coolings = _coolings(target.space, Round(N_CHAINS, 1, _ANNEALING * effort, 0.05, 0.6), seconds)
+    annealer, done = Annealer(target.space), [0.0] * len(seeds)
+    plan = Round(len(seeds), 1, _ANNEALING * effort / max(_smallness(target), 1), 0.05, 0.6)
+    coolings = _coolings(target.space, plan, _seconds_for_each(_STARTING, control))
 
     def anneal(chain: int) -> Candidate:
         def on_progress(share: float) -> None:
-            done[chain] = share / N_CHAINS
+            done[chain] = share / len(seeds)
             control.report(_STARTING, sum(done))
 
-        found = annealer.run((), coolings[chain], seeds[chain], control, on_progress)
-        return tuple(_without_redundancy(rule, target) for rule in found[:MAX_RULES])
+        return annealer.run((), coolings[chain], seeds[chain], control, on_progress)
 
-    return control.map(anneal, range(N_CHAINS))
+    return control.map(anneal, range(len(seeds)))
 
 
 def _without_redundancy(rule: tuple[int, ...], target: Target) -> tuple[int, ...]:
@@ -100,24 +99,26 @@ class _Crew:
     """Runs all the chains through one stage after another."""
 
     def __init__(self, chains: list[Chain], layout: Layout, control: Control) -> None:
-        self.chains, self._control = chains, control
+        self._chains, self._control = chains, control
         self.hurried = False
+        self.repeats: list[int] = []  # each chain's draws in the last stage that no move came before
         words = (_BY_ROW_THRIFT**2 if layout.by_row else 1) * layout.weighing.truth.shape[1] + 200
         self._rounds_per_call = max(1, _WORDS_PER_CALL // words // sum(STINTS))
 
     def run(self, stage: str, proposals: Proposals, n_draws: int, n_moves: float) -> list[Visits]:
         """The same number of draws from each chain. Under a time limit they may lie closer together."""
         control, done = self._control, [0.0] * N_CHAINS
-        self.chains[0].draw(proposals, 0, 0)  # any compiling is over before the time is shared out
+        self.repeats = [0] * N_CHAINS
+        self._chains[0].draw(proposals, 0, 0)  # any compiling is over before the time is shared out
         spacing, seconds = max(1, round(n_moves / n_draws / sum(STINTS))), _seconds_for_each(stage, control)
         batch = max(1, self._rounds_per_call // spacing) if stage == _SAMPLING and seconds == math.inf else 1
 
         def run_chain(index: int) -> Visits:
-            chain, began, parts = self.chains[index], time.monotonic(), []
+            chain, began, parts = self._chains[index], time.monotonic(), []
             for first in range(0, n_draws, batch):
                 # The head start lets a chain that was held up for a moment catch up.
                 due = began + seconds * (_HEAD_START + (1 - _HEAD_START) * (first + 1) / n_draws)
-                parts.append(self._draw(chain, proposals, min(batch, n_draws - first), spacing, due))
+                parts.append(self._draw(index, proposals, min(batch, n_draws - first), spacing, due))
                 if stage == _WARMING_UP:
                     chain.space_rungs()
                 done[index] = first / n_draws / N_CHAINS
@@ -126,23 +127,27 @@ class _Crew:
 
         return control.map(run_chain, range(N_CHAINS))
 
-    def _draw(self, chain: Chain, proposals: Proposals, n_draws: int, spacing: int, due: float) -> Visits:
+    def _draw(self, index: int, proposals: Proposals, n_draws: int, spacing: int, due: float) -> Visits:
         """Several draws take one call to the kernel, and one draw may take several."""
-        step = (
-            self._rounds_per_call if due == math.inf else max(1, self._rounds_per_call // _CALLS_IN_A_HURRY)
-        )
+        chain, left = self._chains[index], spacing
+        step = max(1, self._rounds_per_call // (1 if due == math.inf else _CALLS_IN_A_HURRY))
         while not self._control.stopped and time.monotonic() < due:
-            visits = chain.draw(proposals, n_draws, min(spacing, step))
-            if (spacing := spacing - step) <= 0:
+            visits = chain.draw(proposals, n_draws, min(left, step))
+            if (left := left - step) <= 0:
                 return visits
         self.hurried = True
+        self.repeats[index] += n_draws * (left == spacing)
         return chain.draw(proposals, n_draws, 0)
 
 
+def _smallness(target: Target) -> float:
+    """On a small table chains can mix, so more of the work goes to them and less to their starts."""
+    return min(max((_EVEN_ROWS / target.space.problem.weights.sum()) ** 0.5, 0.5), _MOST_SMALLNESS)
+
+
 def _moves_for_each(target: Target, layout: Layout) -> float:
-    """Small tables get more than a search would, since there the chains can mix and moves are cheap."""
-    boost = min(max((_EVEN_ROWS / target.space.problem.weights.sum()) ** 0.5, 0.5), 2)
-    return boost * _all_moves(target.space.problem) / N_CHAINS / (_BY_ROW_THRIFT if layout.by_row else 1)
+    moves = _smallness(target) * _all_moves(target.space.problem) / N_CHAINS
+    return moves / (_BY_ROW_THRIFT if layout.by_row else 1)
 
 
 def _seconds_for_each(stage: str, control: Control) -> float:
@@ -154,32 +159,18 @@ def _as_lists(visits: Visits, target: Target, seed: np.random.SeedSequence) -> t
     sizes = visits.lists[..., 0]
     is_cell = np.arange(sizes.shape[1]) <= (sizes > 0).sum(axis=1, keepdims=True)
     cells, counts = visits.lists[is_cell], visits.counts[is_cell]
-    table, numbers = np.unique(cells, axis=0, return_inverse=True)  # the else comes first
+    table, numbers = distinct_rules(cells)  # the else comes first
     rules = np.where(np.arange(table.shape[1] - 1) < table[:, :1], table[:, 1:], -1)[1:]
     with np.errstate(invalid="ignore"):  # without noise, a cell of two classes has no label
         labels = draw_labels(target.likelihood, counts, np.random.default_rng(seed))
-    return Lists(numbers.ravel() + ELSE, labels, counts, np.ones(len(sizes))), rules
-
-
-def _traces(draws: Lists, rules: Ints, target: Target, probes: Bools) -> Floats:
-    """[quantity, chain, draw]: each list's log posterior, its length, and what it predicts for the probes."""
-    likelihood = target.likelihood
-    if target.noise_free:
-        fits, risks = draws.counts.max(axis=1), draws.counts / draws.counts.sum(axis=1, keepdims=True)
-    else:
-        fits, risks = likelihood.log_marginal(draws.counts), likelihood.probabilities(draws.counts)
-    scores = target.log_priors(draws, rules) + np.add.reduceat(fits, draws.starts)
-    cells = np.hstack([each for _, each in draws.deciding_cells(passing_rules(rules, probes))])
-    predictions = risks[cells, risks[cells].mean(axis=0).argmax(axis=1)]
-    return np.vstack([scores, draws.lengths, predictions.T]).reshape(-1, N_CHAINS, len(draws) // N_CHAINS)
+    return Lists(numbers + ELSE, labels, counts, np.ones(len(sizes))), rules
 
 
 def _summed_up(lists: Lists, rules: Ints, target: Target, diagnostics: Diagnostics) -> Answer:
     """`lists` are the chains' draws, and then each chain's best, which is ranked but is no draw."""
-    n_draws = len(lists) - N_CHAINS
     possible = np.minimum.reduceat(target.likelihood.log_marginal(lists.counts), lists.starts) > -np.inf
     kept = np.flatnonzero(possible)
-    drawn = np.flatnonzero(kept < n_draws)
+    drawn = np.flatnonzero(kept < N_DRAWS)
     if not len(drawn):
         raise RuleboundError(
             "The chains drew no list that is consistent with every row, so the version space may be empty. "
@@ -187,16 +178,14 @@ def _summed_up(lists: Lists, rules: Ints, target: Target, diagnostics: Diagnosti
         )
     lists = lists.take(kept)
     firsts, places = np.unique(lists.identities(), return_inverse=True)
-    visits = np.zeros((len(firsts), N_CHAINS), dtype=np.int64)
-    np.add.at(visits, (places[drawn], kept[drawn] // (n_draws // N_CHAINS)), 1)
+    visits = np.bincount(places[drawn], minlength=len(firsts))
     scores = (target.log_priors(lists, rules) + target.log_fits(lists))[firsts].round(8)
     order = np.argsort(-scores, kind="stable")
-    ranked = replace(
-        lists.take(firsts[order]), chances=_in_order(visits.sum(axis=1), scores)[order] / len(drawn)
-    )
-    leaders, n_alike = sampled_leaders(ranked, visits[order], rules, target)
+    visits, scores = visits[order], scores[order]
+    ranked = replace(lists.take(firsts[order]), chances=_in_order(visits, scores) / len(drawn))
+    diagnostics = replace(diagnostics, effective_size=diagnostics.effective_size * len(drawn) / N_DRAWS)
+    leaders, n_alike = sampled_leaders(ranked, visits, scores, rules, target, diagnostics.converged)
     draws = replace(lists.take(drawn), chances=np.full(len(drawn), 1 / len(drawn)))
-    diagnostics = replace(diagnostics, effective_size=diagnostics.effective_size * len(drawn) / n_draws)
     return Answer(rules, draws, leaders, n_alike, ranked=ranked, diagnostics=diagnostics)
 
 

@@ -15,12 +15,20 @@ from rulebound.base.options import MAX_RULES, Options
 from rulebound.inference.answer import Answer
 from rulebound.inference.exact import Budget, TooLargeError, sum_exactly
 from rulebound.inference.likelihood import Flips, Likelihood
-from rulebound.inference.pool import widened
+from rulebound.inference.pool import searched
 from rulebound.inference.settings import Settings
 from rulebound.inference.target import Target
 from rulebound.learning.fitting import limits_of, positive_class
 from rulebound.learning.origins import fingerprints
-from rulebound.learning.study import Sample, Study, check_classes, open_study, split_options, warn_of_table
+from rulebound.learning.study import (
+    Sample,
+    Study,
+    check_classes,
+    open_study,
+    split_options,
+    wanted_for_learning,
+    warn_of_table,
+)
 from rulebound.model.posterior import ListPosterior
 from rulebound.model.posterior_summary import sampling_warnings
 from rulebound.model.profiles import profile_columns
@@ -29,6 +37,8 @@ from rulebound.search.driver import describe_scope
 from rulebound.search.kernels.compiling import announcing_compilation
 from rulebound.search.objectives import Pricing
 from rulebound.search.space import Space
+from rulebound.tables.engines.choosing import LARGE_CELLS, LARGE_ROWS, Placement
+from rulebound.tables.options import ReadOptions
 
 HONOURED = (
     "max_rules",
@@ -69,7 +79,32 @@ def posterior(
     settings = Settings.of(method, prior, noise, concentration, effort)
     refuse_other_options(options)
     search, reading = split_options(options)
-    return posterior_from(open_study(table, target, search, reading), settings, Control(search.threads))
+    control = Control(search.threads)
+    return posterior_from(study_in_memory(table, target, search, reading, control), settings, control)
+
+
+def study_in_memory(
+    source: Any, target: str, options: Options, reading: ReadOptions, control: Control
+) -> Study:
+    """An engine's table is fetched if it is small enough. A sample's posterior would not be the table's."""
+    placement = Placement(threads=options.n_jobs and options.threads)
+    if placement.needs_engine(source):
+        from rulebound.tables.engines.opening import EngineTable, open_large
+
+        with open_large(source, placement, wanted_for_learning(options, reading), control) as source:
+            if isinstance(source, EngineTable):
+                _check_size(source.n_rows, len(source.columns))
+                source = source.engine.whole()
+    return open_study(source, target, options, reading)
+
+
+def _check_size(n_rows: int, n_columns: int) -> None:
+    if n_rows > LARGE_ROWS or n_rows * n_columns > LARGE_CELLS:
+        raise RuleboundError(
+            f"A posterior needs every row in memory, and fetches at most {LARGE_ROWS:,} rows and "
+            f"{LARGE_CELLS:,} cells. The table has {n_rows:,} rows and {n_columns:,} columns. Give it a "
+            "random sample, or the distinct rows with their counts as weights, or use learn, which takes any size."
+        )
 
 
 def refuse_other_options(given: Mapping[str, Any]) -> None:
@@ -97,15 +132,19 @@ def posterior_from(
         warn_of_table(study)
     control.start_clock(options.time_limit)
     with announcing_compilation(control):
-        space = widened(_space(training, likelihood, options), control)
+        space = _space(training, likelihood, options)
+        # A complete pool has nothing to gain from the search, which can wait until chains need its list.
+        found = None if space.complete or options.max_rules == 0 else searched(space, control)
+        space = found.space if found else space
         target = Target(space, likelihood, uniform=settings.prior == "uniform")
         answer = _sum_if_possible(target, settings, options, control)
         if answer is None:
             from rulebound.inference.sampling import sample
 
             with control.stopping_on_interrupt() if stop_on_interrupt else nullcontext():
-                answer = sample(target, _probes(study, space), settings.effort, options.random_state, control)
-    for message in sampling_warnings(answer.diagnostics):
+                best, probes = (found or searched(space, control)).candidate, _probes(study, space)
+                answer = sample(target, best, probes, settings.effort, options.random_state, control)
+    for message in sampling_warnings(answer.diagnostics, settings.effort):
         study.warn(message)
     answer, used = answer.compacted()
     conditions, record = tuple(map(space.condition, used.tolist())), study.record()
@@ -119,11 +158,11 @@ def posterior_from(
         record=replace(
             record, options={name: each for name, each in record.options.items() if name in HONOURED}
         ),
-        _settings=settings,
-        _conditions=conditions,
-        _profiles=profile_columns(conditions, training.features),
-        _answer=answer,
-        _origin=Origin(fingerprints(study, DecisionList((), classes[0]), [study.usable]), study.n_columns),
+        settings=settings,
+        conditions=conditions,
+        profiles=profile_columns(conditions, training.features),
+        answer=answer,
+        origin=Origin(fingerprints(study, DecisionList((), classes[0]), [study.usable]), study.n_columns),
     )
 
 

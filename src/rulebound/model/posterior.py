@@ -52,36 +52,36 @@ class ListPosterior:
     columns: tuple[str, ...]  # those that a list could use
     scope: str  # the lists that it ranges over, in words
     record: Record
-    _settings: Settings
-    _conditions: tuple[Condition, ...]
-    _profiles: Mapping[str, Profile]
-    _answer: Answer
-    _origin: Origin
+    settings: Settings
+    conditions: tuple[Condition, ...]
+    profiles: Mapping[str, Profile]
+    answer: Answer
+    origin: Origin
 
     @property
     def exact(self) -> bool:
         """Whether every list was summed over. If not, the figures come from draws."""
-        return self._answer.graph is not None
+        return self.answer.graph is not None
 
     @property
     def log_evidence(self) -> float | None:
         """ln P(labels | columns), with the prior normalised over the lists. None if sampled."""
-        return self._answer.log_evidence
+        return self.answer.log_evidence
 
     @property
     def r_hat(self) -> float | None:
         """Near 1 if the chains agree. None if exact."""
-        return None if self._answer.diagnostics is None else self._answer.diagnostics.r_hat
+        return None if self.answer.diagnostics is None else self.answer.diagnostics.r_hat
 
     @property
     def effective_sample_size(self) -> float | None:
         """The independent draws that the chains' draws are worth. None if exact."""
-        return None if self._answer.diagnostics is None else self._answer.diagnostics.effective_size
+        return None if self.answer.diagnostics is None else self.answer.diagnostics.effective_size
 
     @property
     def converged(self) -> bool:
         """Whether it is exact, or its chains agree and their draws are worth enough independent ones."""
-        return self._answer.diagnostics is None or self._answer.diagnostics.converged
+        return self.answer.diagnostics is None or self.answer.diagnostics.converged
 
     @property
     def classes(self) -> NDArray[Any]:
@@ -90,7 +90,7 @@ class ListPosterior:
 
     def top(self, k: int = 10) -> list[tuple[DecisionList, float]]:
         """The `k` most probable lists, each with its own probability. There may be fewer."""
-        k, graph, ranked = check_count("k", k), self._answer.graph, self._answer.ranked
+        k, graph, ranked = check_count("k", k), self.answer.graph, self.answer.ranked
         if graph is not None and k:
             ranked = graph.top(k, self._likelihood)
         chances = [] if ranked is None else ranked.chances[:k].tolist()
@@ -98,14 +98,10 @@ class ListPosterior:
 
     def explanations(self, k: int = 5, level: float = LEVEL) -> list[Explanation]:
         """The most probable lists, up to 20, with those that decide the training rows alike taken as one."""
-        leaders, likelihood, outside = (
-            self._answer.leaders,
-            self._likelihood,
-            (1 - check_share("level", level)) / 2,
-        )
-        found = []
-        for index, n_lists in enumerate(self._answer.n_alike[: check_count("k", k)]):
-            counts, labels = (each[leaders.cells(index)] for each in (leaders.counts, leaders.labels))
+        leaders, likelihood = self.answer.leaders, self._likelihood
+        outside, found = (1 - check_share("level", level)) / 2, []
+        for index, n_lists in enumerate(self.answer.n_alike[: check_count("k", k)]):
+            counts, labels = leaders.counts[leaders.cells(index)], leaders.labels[leaders.cells(index)]
             low, high = (likelihood.quantiles(counts, labels, each) for each in (outside, 1 - outside))
             risks, chance = likelihood.probabilities(counts, labels), min(float(leaders.chances[index]), 1.0)
             found.append(
@@ -115,7 +111,7 @@ class ListPosterior:
 
     def sample(self, n: int = 1, random_state: Any = 0) -> list[DecisionList]:
         """Lists drawn from the posterior: independently if it is exact, and else from the chains' draws."""
-        n, graph, draws = check_count("n", n), self._answer.graph, self._answer.draws
+        n, graph, draws = check_count("n", n), self.answer.graph, self.answer.draws
         generator = np.random.default_rng(Options.of({"random_state": random_state}).random_state)
         if graph is not None and n:
             draws = graph.draw(n, self._likelihood, generator)
@@ -141,7 +137,7 @@ class ListPosterior:
 
     def lengths(self) -> dict[int, float]:
         """The probability of each number of rules."""
-        chances = self._answer.distribution.length_chances().clip(0, 1)
+        chances = self.answer.distribution.length_chances().clip(0, 1)
         return {length: chance for length, chance in enumerate(chances.tolist()) if chance}
 
     def predict(self, table: Any, **reading: Any) -> NDArray[Any]:
@@ -162,7 +158,7 @@ class ListPosterior:
         """For each row, the probability of the lists whose own label differs from `predict`'s."""
         return self._by_row(table, reading, self._dissent)
 
-    def _forecasts(self, table: Any, reading: Mapping[str, Any]) -> Floats:
+    def forecasts(self, table: Any, reading: Mapping[str, Any]) -> Floats:
         """The last three at one reading: [row, low or mean or high or disagreement, class]."""
 
         def work(passes: Bools) -> Floats:
@@ -170,6 +166,8 @@ class ListPosterior:
             return np.hstack([self._limits(passes, LEVEL), dissent])
 
         return self._by_row(table, reading, work)
+
+    _forecasts = forecasts
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, as `--json` prints them."""
@@ -204,26 +202,26 @@ class ListPosterior:
 
     @property
     def _likelihood(self) -> Likelihood:
-        return self._settings.likelihood(len(self.class_labels))
+        return self.settings.likelihood(len(self.class_labels))
 
     def _list(self, lists: Lists, index: int) -> DecisionList:
         cells = lists.cells(index)
         *labels, default = (self.class_labels[label] for label in lists.labels[cells])
-        tests = self._answer.rules[lists.rules[cells][:-1]].tolist()
-        return DecisionList(tuple(map(self._rule, tests, labels)), default, self._origin)
+        tests = self.answer.rules[lists.rules[cells][:-1]].tolist()
+        return DecisionList(tuple(map(self._rule, tests, labels)), default, self.origin)
 
     def _rule(self, positions: list[int], label: Label) -> Rule:
         """In the order of the table's columns, and a range's lower end first."""
-        conditions = [self._conditions[each] for each in positions if each >= 0]
+        conditions = [self.conditions[each] for each in positions if each >= 0]
         conditions.sort(key=lambda each: (self.columns.index(each.column), each.operator not in _LOWER_ENDS))
         return Rule(tuple(conditions), label)
 
     def _chances_of_use(self, key: Callable[[Condition], Any]) -> dict[Any, float]:
         """For each key but None, the probability that a list has a condition with it."""
-        keys = [key(condition) for condition in self._conditions]
+        keys = [key(condition) for condition in self.conditions]
         numbers = {each: number for number, each in enumerate(dict.fromkeys(keys))}
         marks = np.equal.outer([numbers[each] for each in keys], np.arange(len(numbers)))
-        chances = self._answer.distribution.chance_of_any(marked_rules(self._answer.rules, marks)).clip(0, 1)
+        chances = self.answer.distribution.chance_of_any(marked_rules(self.answer.rules, marks)).clip(0, 1)
         return {
             each: chance for each, chance in zip(numbers, chances.tolist(), strict=True) if each is not None
         }
@@ -239,20 +237,20 @@ class ListPosterior:
 
     def _by_row(self, table: Any, reading: Mapping[str, Any], work: Callable[[Bools], Floats]) -> Floats:
         """Do `work` on the rules that rows pass. Rows that pass the same conditions are worked out once."""
-        rows = load_new_rows(table, ReadOptions.of(reading), self._profiles)
-        rules, results = self._answer.rules, []
-        step = max(1, _ROWS_AT_ONCE // (len(rules) + len(self._conditions) + 1))
+        rows = load_new_rows(table, ReadOptions.of(reading).after(self.record.reading), self.profiles)
+        rules, results = self.answer.rules, []
+        step = max(1, _ROWS_AT_ONCE // (len(rules) + len(self.conditions) + 1))
         for first in range(0, max(rows.n_rows, 1), step):
             part = rows.take(np.arange(first, min(first + step, rows.n_rows)))
-            truth = np.empty((len(self._conditions), part.n_rows), dtype=np.bool_)
-            for place, condition in enumerate(self._conditions):
+            truth = np.empty((len(self.conditions), part.n_rows), dtype=np.bool_)
+            for place, condition in enumerate(self.conditions):
                 truth[place] = condition.holds(part[condition.column])
             firsts, places = _distinct_rows(truth)
             results.append(work(passing_rules(rules, truth[:, firsts]))[places])
         return np.concatenate(results)
 
     def _means(self, passes: Bools) -> Floats:
-        lists = self._answer.distribution
+        lists = self.answer.distribution
         means = lists.average(passes, self._likelihood.probabilities(lists.counts))
         # Rounding keeps a tie a tie, however many rows were summed alongside.
         return (means / means.sum(axis=1, keepdims=True)).round(14)
@@ -260,11 +258,11 @@ class ListPosterior:
     def _limits(self, passes: Bools, level: float) -> Floats:
         """[row, low or mean or high, class]. A few dissenting lists can put the mean outside equal tails."""
         means = self._means(passes)
-        low, high = risk_intervals(self._answer.draws, self._likelihood, passes, level)
+        low, high = risk_intervals(self.answer.draws, self._likelihood, passes, level)
         return np.stack([np.minimum(low, means), means, np.maximum(high, means)], axis=1)
 
     def _dissent(self, passes: Bools) -> Floats:
-        lists = self._answer.distribution
+        lists = self.answer.distribution
         votes = lists.average(passes, np.exp(self._likelihood.label_log_chances(lists.counts)))
         votes[np.arange(len(votes)), self._means(passes).argmax(axis=1)] = 0
         return votes.sum(axis=1).clip(0, 1)

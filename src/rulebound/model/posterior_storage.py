@@ -23,20 +23,20 @@ KIND = "posterior"
 
 
 def save_posterior(posterior: ListPosterior, path: PathLike) -> None:
-    answer = posterior._answer
+    answer = posterior.answer
     body = {
         "target": posterior.target,
         "classes": [label_to_json(label) for label in posterior.class_labels],
         "positive": None if posterior.positive is None else posterior.class_labels.index(posterior.positive),
         "scope": posterior.scope,
-        "settings": asdict(posterior._settings),
+        "settings": asdict(posterior.settings),
         "log_evidence": answer.log_evidence,
         "diagnostics": answer.diagnostics and asdict(answer.diagnostics),
         "record": asdict(posterior.record),
-        "origin": asdict(posterior._origin),
+        "origin": asdict(posterior.origin),
         "column_names": posterior.columns,
-        "columns": profiles_to_json(posterior._profiles),
-        "conditions": [condition_to_json(condition) for condition in posterior._conditions],
+        "columns": profiles_to_json(posterior.profiles),
+        "conditions": [condition_to_json(condition) for condition in posterior.conditions],
         "rules": [[each for each in rule if each >= 0] for rule in answer.rules.tolist()],
         "leaders": _to_json(answer.leaders),
         "n_alike": answer.n_alike,
@@ -71,13 +71,11 @@ def posterior_from_json(body: dict[str, Any]) -> ListPosterior:
         columns=columns,
         scope=str(body["scope"]),
         record=record_from_json(body["record"]),
-        _settings=settings,
-        _conditions=conditions,
-        _profiles=profiles,
-        _answer=_answer(body, len(conditions), len(classes)),
-        _origin=Origin(
-            tuple(map(str, origin["fingerprints"])), check_count("n_columns", origin["n_columns"])
-        ),
+        settings=settings,
+        conditions=conditions,
+        profiles=profiles,
+        answer=_answer(body, len(conditions), len(classes)),
+        origin=Origin(tuple(map(str, origin["fingerprints"])), check_count("n_columns", origin["n_columns"])),
     )
 
 

@@ -27,7 +27,7 @@ def chance_percent(chance: float) -> str:
     return ">99%" if chance > 0.99 else "<1%" if chance < 0.01 else percent(chance, 0)
 
 
-def sampling_warnings(diagnostics: Diagnostics | None) -> list[str]:
+def sampling_warnings(diagnostics: Diagnostics | None, effort: float) -> list[str]:
     if diagnostics is None:
         return []
     found = []
@@ -53,7 +53,7 @@ def sampling_warnings(diagnostics: Diagnostics | None) -> list[str]:
 
 def method_sentences(posterior: ListPosterior) -> list[str]:
     """Whether it is exact, what it ranges over, and what it assumes."""
-    answer, settings = posterior._answer, posterior._settings
+    answer, settings = posterior.answer, posterior.settings
     if answer.diagnostics is None:
         how = [f"This posterior is exact. Its log evidence is {answer.log_evidence:.6g}."]
     else:
@@ -62,7 +62,7 @@ def method_sentences(posterior: ListPosterior) -> list[str]:
             f"This posterior is sampled, not exact: {len(answer.draws):,} draws from {checks.n_chains} "
             f"tempered chains, with R-hat {checks.r_hat:.2f} and an effective sample size of "
             f"{checks.effective_size:,.0f}. Sampling gives no figure for the evidence.",
-            *sampling_warnings(checks),
+            *sampling_warnings(checks, settings.effort),
         ]
     prior = "is uniform" if settings.prior == "uniform" else "halves with each bit of a list's code"
     if settings.flip_rate is None:
@@ -91,7 +91,7 @@ def explanation_title(posterior: ListPosterior, explanation: Explanation) -> str
     )
     if posterior.exact:
         return f"probability {percent(explanation.probability)}{alike}"
-    n_draws = len(posterior._answer.draws)
+    n_draws = len(posterior.answer.draws)
     if (drawn := round(explanation.probability * n_draws)) < _FEW_DRAWS:
         return f"too improbable to measure, at {drawn} of {n_draws:,} draws"
     return f"{percent(explanation.probability)} of the draws{alike}"
@@ -99,7 +99,7 @@ def explanation_title(posterior: ListPosterior, explanation: Explanation) -> str
 
 def risk_comments(posterior: ListPosterior, explanation: Explanation) -> list[str]:
     """For each rule and the else: its rows, and its risk with the interval. Under noise, its mistakes."""
-    flip_rate, comments = posterior._settings.flip_rate, []
+    flip_rate, comments = posterior.settings.flip_rate, []
     weighted = posterior.record.options["weights"] and flip_rate != 0
     shown = risk_classes(posterior, explanation)
     for rule, (counts, label) in enumerate(zip(explanation.counts, explanation.rules.labels, strict=True)):
@@ -116,7 +116,7 @@ def risk_comments(posterior: ListPosterior, explanation: Explanation) -> list[st
 
 def reading_notes(posterior: ListPosterior) -> list[str]:
     notes = []
-    if posterior._settings.flip_rate is None:
+    if posterior.settings.flip_rate is None:
         notes.append(
             f"In brackets: the {exact_percent(LEVEL)} credible interval of each rule's risk, given its list."
         )
@@ -147,7 +147,7 @@ def column_table(posterior: ListPosterior) -> list[list[str]]:
     return lines if any(line[2] for line in lines[1:]) else [line[:2] for line in lines]
 
 
-def _other_columns(posterior: ListPosterior, n_shown: int) -> list[str]:
+def other_columns(posterior: ListPosterior, n_shown: int) -> list[str]:
     others = list(posterior.inclusion().items())[n_shown:]
     if not others:
         return []
@@ -164,7 +164,7 @@ def describe_posterior(posterior: ListPosterior) -> str:
     table = column_table(posterior)
     figures = aligned([line[:2] for line in table]).splitlines()
     lines = ["  ".join([start[2:], *line[2:]]).rstrip() for start, line in zip(figures, table, strict=True)]
-    columns = [*(lines if len(table) > 1 else []), *_other_columns(posterior, len(table) - 1)]
+    columns = [*(lines if len(table) > 1 else []), *other_columns(posterior, len(table) - 1)]
     return "\n\n".join(
         [*parts, paragraph(columns, "Each column's probability of being used"), NOT_A_GUARANTEE]
     )
@@ -176,7 +176,7 @@ def posterior_html(posterior: ListPosterior) -> str:
         rows = zip(format_list(each.rules).splitlines(), risk_comments(posterior, each), strict=True)
         tables.append(html_table([f"list {place}", explanation_title(posterior, each)], rows))
     header, *lines = column_table(posterior)
-    tables.append(html_table(header, lines, " ".join(_other_columns(posterior, len(lines)))))
+    tables.append(html_table(header, lines, " ".join(other_columns(posterior, len(lines)))))
     notes = [*reading_notes(posterior), NOT_A_GUARANTEE]
     return "".join([*tables, html_table(["how to read it"], ([note] for note in notes))])
 
@@ -203,7 +203,7 @@ def _explanation_figures(explanation: Explanation) -> dict[str, Any]:
 
 
 def posterior_figures(posterior: ListPosterior) -> dict[str, Any]:
-    answer, settings = posterior._answer, asdict(posterior._settings)
+    answer, settings = posterior.answer, asdict(posterior.settings)
     thresholds = {
         name: [
             {"threshold": value.isoformat() if isinstance(value, date) else value, "probability": chance}

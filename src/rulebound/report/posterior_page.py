@@ -92,7 +92,7 @@ def _inclusion_blocks(posterior: ListPosterior, source: Source) -> list[Block]:
     )
     return [
         *([grid] if lines else []),
-        Words([*summary._other_columns(posterior, len(lines)), caution], "small"),
+        Words([*summary.other_columns(posterior, len(lines)), caution], "small"),
     ]
 
 
@@ -108,6 +108,6 @@ def _length_grid(posterior: ListPosterior, source: Source) -> Grid:
 
 
 def _record_section(posterior: ListPosterior) -> Section:
-    own = {name: value for name, value in asdict(posterior._settings).items() if name != "flip_classes"}
+    own = {name: value for name, value in asdict(posterior.settings).items() if name != "flip_classes"}
     record = replace(posterior.record, options=own | dict(posterior.record.options))
     return record_section(record, [], **asdict(Settings()))

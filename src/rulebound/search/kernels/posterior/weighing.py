@@ -14,7 +14,7 @@ from rulebound.search.kernels.bits import popcount
 from rulebound.search.kernels.posterior.inlining import inlined
 from rulebound.search.kernels.scoring import CLASS, FIRST_WORD, N_WORDS, OFFSET, _log_gamma, _take_rows
 
-SHARES, FLIPS, MISTAKES = range(3)
+SHARES, FLIPS = range(2)
 
 
 class Weighing(NamedTuple):
@@ -64,8 +64,6 @@ def _cell_misfit(weighing: Weighing, counts: Floats, cell: int) -> float:
             largest = parameter * count
     if weighing.kind == SHARES:
         return _log_gamma(weighing.log_gammas, 1, total, parameter * n_classes) - own
-    if weighing.kind == MISTAKES:
-        return parameter * total - largest
     for label in range(n_classes):
         own += math.exp(parameter * counts[cell, label] - largest)
     return (parameter > 0) * parameter * total - largest - math.log(own / n_classes)

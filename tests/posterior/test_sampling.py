@@ -1,0 +1,38 @@
+"""The chains against enumeration, and what they say of themselves."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+
+pytestmark = pytest.mark.filterwarnings("ignore::rulebound.RuleboundWarning")
+
+
+def test_the_chains_draw_from_the_exact_posterior(case):
+    sampled, truth, rows = case.fit("sample", effort=2), case.truth, pd.DataFrame(case.grid)
+    assert (sampled.exact, sampled.log_evidence, sampled.converged) == (False, None, True)
+    draws = sampled.answer.draws
+    drawn = Counter(case.key(sampled._list(draws, index)) for index in range(len(draws)))
+    assert set(drawn) <= set(truth.chances)
+
+    def within_sampling_error(shares, chances):
+        chances = np.array(chances, dtype=float)
+        errors = np.sqrt((chances * (1 - chances) + 1e-3) / sampled.effective_sample_size)
+        assert np.abs((np.array(shares) - chances) / errors).max() < 4
+
+    assert sampled.effective_sample_size > 700
+    within_sampling_error([drawn[key] / len(draws) for key in truth.chances], list(truth.chances.values()))
+    for name in ("lengths", "inclusion"):
+        found, expected = getattr(sampled, name)(), getattr(case.exact, name)()
+        within_sampling_error([found.get(key, 0) for key in expected], list(expected.values()))
+    assert sampled.predict_proba(rows) == pytest.approx(case.exact.predict_proba(rows), abs=0.03)
+    best, leader = sampled.top(5), sampled.explanations(1)[0]
+    chances = [truth.chances[case.key(rules)] for rules, _ in best]
+    assert float(chances[0]) == pytest.approx(float(max(truth.chances.values())))
+    assert np.diff(np.array(chances, dtype=float)).max() < 1e-9
+    within_sampling_error([chance for _, chance in best], chances)
+    division = truth.divisions[case.key(leader.rules)]
+    within_sampling_error(
+        [leader.probability], [truth.chances_of(lambda key: [truth.divisions[key]])[division]]
+    )
