@@ -1,6 +1,7 @@
 """`rulebound learn`."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,6 +24,7 @@ from rulebound.cli.shared import (
 from rulebound.tables.engines.choosing import Placement
 from rulebound.tables.options import ReadOptions
 
+_RULE_WORDS = re.compile(r"(?i)\bthen\b|^\s*(if|when|case)\s|^\s*--|[<=>]")
 _THEORY = "Textbook learners"
 _CONCEPT_OPTIONS = ("positive", "ignore", "max_conditions", "delta", "n_jobs", "random_state")
 
@@ -85,7 +87,9 @@ def learn(
     ] = False,
 ) -> None:
     """Learn a list from a table, and print it with its guarantee. Ctrl-C gives the best list so far."""
-    pinned_file = pinned if pinned and os.path.isfile(pinned) else None
+    # Text that has nothing of a rule in it is meant as a file's name.
+    is_path = pinned and pinned.strip() and (os.path.isfile(pinned) or not _RULE_WORDS.search(pinned))
+    pinned_file = pinned if is_path else None
     check_outputs([out, report], [file, pinned_file])
     options = flags.given_options(
         holdout=holdout,

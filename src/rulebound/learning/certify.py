@@ -1,6 +1,7 @@
 """Certifying any list, learned or typed, on a table."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from rulebound.certificate.certificate import Certificate, Idleness
 from rulebound.certificate.comparison import Comparison, compare
 from rulebound.certificate.counting import Outcomes, align, pilot_rows, relabel
 from rulebound.certificate.drift import drift_warning
-from rulebound.learning.large.origins import engine_fingerprints
+from rulebound.learning.large.origins import to_keep, to_match, totals_in_memory
 from rulebound.learning.origins import contains_spent_rows, fingerprints
 from rulebound.learning.request import Request, group_members, not_fresh
 from rulebound.learning.study import Study, begin_study, spelling_warning
@@ -76,15 +77,11 @@ def certified_model(request: Request, source: Any, placement: Placement, control
 
 
 def _certify_in_memory(request: Request, study: Study) -> Model:
-    def prints_for(rules: DecisionList) -> tuple[str, ...]:
-        return (
-            *fingerprints(study, rules, [study.usable]),
-            *engine_fingerprints(study, rules, [study.usable]),
-        )
-
     request.check_columns(study)
-    prints = prints_for(request.rules)
-    request.check_freshness(study, prints, prints_for)
+    totals = totals_in_memory(study)
+    own = cache(lambda rules: fingerprints(study, rules, [study.usable]))
+    request.check_freshness(study, lambda rules: (*own(rules), *to_match(totals)))
+    prints = (*own(request.rules), *to_keep(totals, request.rules))
     if request.fresh and contains_spent_rows(study, request.rules):
         raise not_fresh()
     features = study.features if study.usable.all() else study.features.take(study.usable)

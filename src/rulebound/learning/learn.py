@@ -16,7 +16,7 @@ from rulebound.certificate.certificate import Certificate
 from rulebound.certificate.counting import Outcomes, align, count_cells
 from rulebound.certificate.drift import drift_warning
 from rulebound.learning.fitting import class_costs, fit_list, positive_class
-from rulebound.learning.large.origins import engine_fingerprints
+from rulebound.learning.large.origins import to_keep, totals_in_memory
 from rulebound.learning.origins import fingerprints
 from rulebound.learning.recall_floor import fit_to_floor, plan_floor
 from rulebound.learning.study import (
@@ -74,7 +74,7 @@ def learn_source(
 
         with open_large(source, placement, wanted_for_learning(options, reading), control) as source:
             if isinstance(source, EngineTable):
-                control.announce(source.describe())
+                control.announce(f"{source.describe()} A sample is searched, and every row is counted.")
                 return learn_large(source, target, options, reading, tolerance, control, stop_on_interrupt)
     study = open_study(source, target, options, reading)
     control.announce(describe(study.table))
@@ -110,7 +110,7 @@ def learn_from(
     if control.reason == "interrupt":
         study.warn("The search was interrupted. This is the best list so far.")
     spent = [study.usable, study.usable & ~held, *([held] if floor else [])]
-    prints = (*fingerprints(study, rules, spent), *engine_fingerprints(study, rules, spent))
+    prints = (*fingerprints(study, rules, spent), *to_keep(totals_in_memory(study, spent), rules))
     rules = replace(rules, origin=Origin(prints, study.n_columns))
     outcomes = Outcomes(rules, training.features, training.labels)
     certificate = _certify(study, outcomes, testing, plan, choice_bits)

@@ -1,6 +1,7 @@
 """The columns that `rulebound predict` writes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from numpy.typing import NDArray
@@ -9,9 +10,25 @@ from rulebound.certificate.certificate import json_key
 from rulebound.model.model import Model
 from rulebound.model.summary import probability_column
 from rulebound.rules.decision_list import DecisionList, label_array
+from rulebound.tables.assembly import open_source
+from rulebound.tables.keeping import kept_columns, unused_names
+from rulebound.tables.options import ReadOptions
+from rulebound.tables.table import Table
+from rulebound.tables.writing import to_arrow
 
 
-def prediction_columns(predictor: Any, table: Any, reading: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
+def prediction_columns(
+    predictor: Any, file: str, reading: ReadOptions, keep: Sequence[str]
+) -> dict[str, Any]:
+    """In memory: the columns to keep, then the predictions."""
+    frame = open_source(file, reading)
+    kept = to_arrow(Table.of(kept_columns(frame, keep), frame.n_rows))
+    added = _predictions(predictor, frame, asdict(reading))
+    names = [*kept.column_names, *unused_names(list(added), kept.column_names)]
+    return dict(zip(names, [*kept.columns, *added.values()], strict=True))
+
+
+def _predictions(predictor: Any, table: Any, reading: Mapping[str, Any]) -> dict[str, NDArray[Any]]:
     """A typed list has no counts, and so no probabilities."""
     if not isinstance(predictor, Model | DecisionList):
         return _posterior_columns(predictor, table, reading)

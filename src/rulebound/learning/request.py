@@ -89,10 +89,10 @@ class Request:
             if study.table[name] is study.target:
                 raise RuleboundError(f"The list tests the target, {name!r}, which is not known for new rows.")
 
-    def check_freshness(
-        self, study: Study, prints: tuple[str, ...], prints_for: Callable[[DecisionList], tuple[str, ...]]
-    ) -> None:
-        if self.fresh and self.rules.origin and set(prints) & set(self.rules.origin.fingerprints):
+    def check_freshness(self, study: Study, prints_for: Callable[[DecisionList], tuple[str, ...]]) -> None:
+        """`prints_for` gives the fingerprints by which a list would know the table."""
+        origin = self.rules.origin
+        if self.fresh and origin and set(prints_for(self.rules)) & set(origin.fingerprints):
             raise not_fresh()
         for other in self.others:
             if other.origin and set(prints_for(other)) & set(other.origin.fingerprints):

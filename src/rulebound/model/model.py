@@ -69,8 +69,9 @@ class Model:
 
     @property
     def probabilities(self) -> Floats:
-        """Each class's probability, by [rule or else, class]."""
-        return class_probabilities(self.weighted_counts)
+        """Each class's probability, by [rule or else, class]. A rule with no rows has the overall shares."""
+        counts = self.weighted_counts
+        return class_probabilities(np.where(counts.any(axis=1, keepdims=True), counts, counts.sum(axis=0)))
 
     def which_rule(self, table: Any, *, engine: str = "auto", **reading: Any) -> Any:
         """The rule that decides each row, from 0. `len(rules)` stands for the else.

@@ -56,6 +56,7 @@ def cut_offs(model: Model, positive: Label) -> list[CutOff]:
     others = counts.sum(axis=1) - cases
     risks = model.probabilities[:, model.class_labels.index(positive)]
     labelled = np.array([label == positive for label in model.rules.labels])
+    used = model.counts.any(axis=1) | counts.any(axis=1)  # a rule with no rows makes no cut-off
     if not cases.any() or not others.any():
         return []
     return [
@@ -64,9 +65,9 @@ def cut_offs(model: Model, positive: Label) -> list[CutOff]:
             recall=float(cases[flags].sum() / cases.sum()),
             specificity=float(others[~flags].sum() / others.sum()),
             flagged=float(counts[flags].sum() / counts.sum()),
-            chosen=bool((flags == labelled).all()),
+            chosen=bool((flags == labelled)[used].all()),
         )
-        for risk in np.unique(risks)
+        for risk in np.unique(risks[used])
         for flags in [risks >= risk]
     ]
 

@@ -16,6 +16,7 @@ from rulebound.tables.engines.engine import Syntax
 from rulebound.tables.engines.lazy import with_choices, with_expressions
 from rulebound.tables.engines.opening import open_large
 from rulebound.tables.engines.table import EVERY_ROW, EngineTable
+from rulebound.tables.keeping import unused_names
 from rulebound.tables.loading import Wanted
 from rulebound.tables.table import to_stored
 
@@ -69,9 +70,13 @@ def fetch_deciding(
 
 
 def write_outputs(rules: DecisionList, table: EngineTable, outputs: Outputs, path: str) -> None:
+    """After the kept columns. Rows that lose their order keep every column, unless some were asked for."""
+    engine = table.engine
+    every = {each.name: cell for each, cell in zip(engine.fields, table.stored, strict=True)}
+    kept = table.kept or ({} if engine.writes_in_order else every)
     added = [
         f"{outcome_sql(rules, values, table.syntax, table.aliases)} AS k{index}"
         for index, values in enumerate(outputs.values())
     ]
-    query = f"SELECT {', '.join(['pos', *table.stored, *added])} FROM {table.view}"
-    table.engine.write(query, list(outputs), path, "Predicting")
+    query = f"SELECT {', '.join([*kept.values(), *added])} FROM {table.view}"
+    engine.write(query, [*kept, *unused_names(list(outputs), list(kept))], path, "Predicting")

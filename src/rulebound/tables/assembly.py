@@ -27,11 +27,11 @@ def open_source(source: Any, reading: ReadOptions) -> Frame:
     return open_frame(source)
 
 
-def find_categorical(name: str, names: Sequence[str]) -> str:
-    """The column that `categorical` means by `name`."""
+def find_column(name: str, names: Sequence[str], flag: str) -> str:
+    """The column that a flag means by `name`."""
     alike = [each for each in names if spelling_key(each) == spelling_key(name)]
     if not alike:
-        raise RuleboundError(f"The table has no column {name!r} for --categorical. {suggest(name, names)}")
+        raise RuleboundError(f"The table has no column {name!r} for {flag}. {suggest(name, names)}")
     return name if name in alike else alike[0]
 
 
@@ -75,7 +75,7 @@ class Assembly:
         self._categories = categories or {}
         self._ignore = {spelling_key(str(name)) for name in ignore}
         self._interpreter = Interpreter(reading, self._all_cells, frame.separator)
-        self._categorical = {find_categorical(name, frame.names) for name in reading.categorical}
+        self._categorical = {find_column(name, frame.names, "--categorical") for name in reading.categorical}
 
     def table(self, only: Collection[str] | None = None) -> Table:
         columns = []

@@ -35,7 +35,7 @@ class _Record(NamedTuple):
 
 def read_delimited(data: bytes, skip: int | None, notes: list[str]) -> Grid:
     """The grid in UTF-8 `data`. `notes` says how that was unpacked and decoded."""
-    separator, head = _choose_separator(data, skip or 0)
+    separator, head = choose_separator(data, skip or 0)
     position = 0 if skip is not None else find_header([record.cells for record in head])
     header = head[position]
     if position:
@@ -97,7 +97,7 @@ def _head(data: bytes, separator: str, skip: int) -> list[_Record]:
     return head
 
 
-def _choose_separator(data: bytes, skip: int) -> tuple[str, list[_Record]]:
+def choose_separator(data: bytes, skip: int) -> tuple[str, list[_Record]]:
     """The separator that gives the first rows most nearly one width, and those rows."""
     heads, faults = {}, {}
     for separator in _SEPARATORS:

@@ -45,6 +45,8 @@ def collect(source: Any) -> Any:
 
 def open_frame(source: Any) -> Frame:
     source = collect(source)
+    if isinstance(source, Frame):
+        return source
     if isinstance(source, Table):
         columns = list(source.columns.values())
         return Frame(list(source.columns), source.n_rows, columns.__getitem__, source.description)

@@ -20,6 +20,7 @@ class Wanted:
     categories: Mapping[str, Collection[str]] = field(default_factory=dict)
     ignore: Collection[str] = ()
     needed: Collection[str] | None = None
+    kept: Collection[str] = ()  # for an engine to write beside its predictions
 
     def spare(self, names: Iterable[str]) -> set[str]:
         """The columns that are no reason to refuse the table."""

@@ -20,7 +20,7 @@ from rulebound.tables.frames import Frame, collect, is_from, open_frame
 from rulebound.tables.interpreting import Interpreter
 from rulebound.tables.options import ReadOptions
 from rulebound.tables.table import Column, Kind, Table
-from rulebound.tables.writing import format_of, save_parquet, save_table, to_arrow
+from rulebound.tables.writing import format_of, save_parquet, save_tables, to_arrow
 
 
 def split(table: Any, holdout: float | str = 0.2, random_state: int = 0, **reading: Any) -> tuple[Any, Any]:
@@ -94,9 +94,9 @@ def split_file(
             if typed is not None:
                 save_parquet(_select(typed, mask), scratch)
             elif form == "parquet":
-                save_table(table.take(mask), scratch, form)
+                save_tables([table.take(mask)], scratch, form)
             else:
-                save_table(_for_text_file(frame, table, mask, output), scratch, form)
+                save_tables([_for_text_file(frame, table, mask, output)], scratch, form)
     return held
 
 

@@ -4,14 +4,14 @@ import gzip
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from rulebound.base.errors import RuleboundError
 from rulebound.base.files import PathLike, replacing
@@ -35,18 +35,27 @@ _SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?|[+-]+")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def write_table(columns: Mapping[str, NDArray[Any]], path: PathLike | None) -> None:
+def write_table(columns: Mapping[str, Any], path: PathLike | None) -> None:
     """Write results to a file, in the format that its name asks for, or as CSV to standard output."""
-    n_rows = len(next(iter(columns.values()), ()))
-    table = Table.of((to_column(name, values) for name, values in columns.items()), n_rows)
+    write_batches([columns], path)
+
+
+def write_batches(batches: Iterable[Mapping[str, Any]], path: PathLike | None) -> None:
+    """The same for results that come in batches. As text, only one of them is in memory at a time."""
+    tables = map(_as_table, batches)
     if path is not None and str(path) != "-":
         with replacing(path) as scratch:
-            save_table(table, scratch, format_of(path), _inert)
+            save_tables(tables, scratch, format_of(path), _inert)
         return
     protect = (lambda text: _inert(_visible(text))) if sys.stdout.isatty() else _inert
-    for block in _delimited(table, ",", protect):
+    for block in _delimited(tables, ",", protect):
         sys.stdout.write(block.decode())
     sys.stdout.flush()
+
+
+def _as_table(columns: Mapping[str, Any]) -> Table:
+    n_rows = len(next(iter(columns.values()), ()))
+    return Table.of((to_column(name, values) for name, values in columns.items()), n_rows)
 
 
 def format_of(path: PathLike) -> str:
@@ -58,13 +67,15 @@ def format_of(path: PathLike) -> str:
     return _FORMATS.get(suffix, "csv") + (".gz" if name.endswith(".gz") else "")
 
 
-def save_table(table: Table, path: Path, form: str, protect: Callable[[str], str] = str) -> None:
-    """Write `table` in place. `protect` is applied to the names and texts of a CSV or TSV file."""
+def save_tables(tables: Iterable[Table], path: Path, form: str, protect: Callable[[str], str] = str) -> None:
+    """Write them in place, as one. `protect` is applied to the names and texts of a CSV or TSV file."""
     if form == "parquet":
-        save_parquet(to_arrow(table), path)
+        save_parquet(pa.concat_tables(map(to_arrow, tables)), path)
         return
-    separator = "\t" if form.startswith("tsv") else ","
-    blocks = _json_lines(table) if form.startswith("jsonl") else _delimited(table, separator, protect)
+    if form.startswith("jsonl"):
+        blocks: Iterable[bytes] = chain.from_iterable(map(_json_lines, tables))
+    else:
+        blocks = _delimited(tables, "\t" if form.startswith("tsv") else ",", protect)
     with gzip.GzipFile(path, "wb", 4, mtime=0) if form.endswith(".gz") else path.open("wb") as stream:
         stream.writelines(blocks)
 
@@ -125,16 +136,18 @@ def _joined(parts: list[pa.Array | str], blank: str) -> bytes:
     return data[: int(np.frombuffer(offsets, np.int64)[len(lines)])].to_pybytes()
 
 
-def _delimited(table: Table, separator: str, protect: Callable[[str], str]) -> Iterator[bytes]:
+def _delimited(tables: Iterable[Table], separator: str, protect: Callable[[str], str]) -> Iterator[bytes]:
     def spell(text: str) -> str:
         text = protect(text)
         # Any separator is quoted, since a spreadsheet may split on another than ours.
         return '"' + text.replace('"', '""') + '"' if re.search('[,;|\t"\r\n]', text) else text
 
-    yield (separator.join(map(spell, table.columns)) + "\n").encode(errors="replace")
-    for arrays in _batches(table, spell):
-        parts = [part for array in arrays for part in (_as_texts(array), separator)]
-        yield _joined([*parts[:-1], "\n"], '""' if len(arrays) == 1 else "")
+    for position, table in enumerate(tables):
+        if position == 0:
+            yield (separator.join(map(spell, table.columns)) + "\n").encode(errors="replace")
+        for arrays in _batches(table, spell):
+            parts = [part for array in arrays for part in (_as_texts(array), separator)]
+            yield _joined([*parts[:-1], "\n"], '""' if len(arrays) == 1 else "")
 
 
 def _json_lines(table: Table) -> Iterator[bytes]:

@@ -10,6 +10,7 @@ from rulebound.base.errors import RuleboundError
 from rulebound.certificate.certificate import Certificate, Idleness
 from rulebound.certificate.comparison import Comparison
 from rulebound.certificate.counting import align, relabel
+from rulebound.learning.large.origins import to_keep, to_match, totals_in_engine
 from rulebound.learning.large.population import Population, Tally, in_commonest_spelling
 from rulebound.learning.request import MAX_GROUPS, Request, group_members
 from rulebound.learning.study import begin_study
@@ -38,8 +39,9 @@ def certify_large(request: Request, table: EngineTable) -> Model:
     request.check_columns(study)
     population = Population(table, study)
     census = population.census("FALSE")
-    prints = population.fingerprints(request.rules)
-    request.check_freshness(study, prints, population.fingerprints)
+    totals = totals_in_engine(table, population.target)
+    request.check_freshness(study, lambda _: to_match(totals))
+    prints = to_keep(totals, request.rules)
     labels = request.align(
         study, read_labels(in_commonest_spelling(census.table[population.target], census.rows))
     )
@@ -95,12 +97,16 @@ def _comparison(population: Population, tally: Tally, rules: DecisionList, other
         differ = " <> ".join(
             outcome_sql(*each, table.syntax, table.aliases) for each in zip(lists, says, strict=True)
         )
-        first = f"ORDER BY pos LIMIT {_MOST_CHANGED_ROWS}"
-        positions = table.select(["pos"], f"{population.usable} AND {differ}", "Comparing", first)[
-            0
-        ].to_numpy()
-    fixed, broken = (int(rows[changed & (each == labels.codes)].sum()) for each in (new, old))
-    return _LargeComparison(int(rows.sum()), positions, changes, fixed, broken)
+        where, first = f"{population.usable} AND {differ}", f"ORDER BY pos LIMIT {_MOST_CHANGED_ROWS}"
+        positions = table.select(["pos"], where, "Comparing", first).column(0).to_numpy()
+    fixed, broken = (
+        np.bincount(labels.codes, rows * (changed & (each == labels.codes)), len(labels.classes))
+        .astype(np.int64)
+        .tolist()
+        for each in (new, old)
+    )
+    by_class = dict(zip(labels.classes, zip(fixed, broken, strict=True), strict=True))
+    return _LargeComparison(int(rows.sum()), positions, changes, sum(fixed), sum(broken), by_class)
 
 
 def _idle_rules(population: Population, rules: DecisionList, counts: Ints) -> dict[int, Idleness]:

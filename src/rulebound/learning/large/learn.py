@@ -12,6 +12,7 @@ from rulebound.base.options import Options
 from rulebound.base.phrases import listed
 from rulebound.base.results import SearchResult
 from rulebound.certificate.certificate import Basis, Certificate
+from rulebound.learning.large.origins import to_keep_cheaply
 from rulebound.learning.large.population import Population, Tally
 from rulebound.learning.large.sampling import draw_sample
 from rulebound.learning.large.settling import broken_limit, relabelled, without_rule
@@ -56,7 +57,7 @@ def learn_large(
     found = replace(found, record=replace(found.record, options=population.study.options.as_json()))
     model, tally = _counted(population, found, options, held if plan else population.pilot, plan is not None)
 
-    prints = population.fingerprints(model.rules)
+    prints = to_keep_cheaply(table, population.target, model.rules)
     rules = replace(model.rules, origin=Origin(prints, population.study.n_columns))
     model = replace(model, rules=rules)
     return replace(

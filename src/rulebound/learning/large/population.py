@@ -13,7 +13,6 @@ from rulebound.certificate.certificate import Certificate
 from rulebound.certificate.counting import align, count_cells
 from rulebound.certificate.drift import drift_warning
 from rulebound.certificate.planning import pilot_size
-from rulebound.learning.large.origins import needed_columns
 from rulebound.learning.study import Study, spelling_warning
 from rulebound.model.model import Record
 from rulebound.model.profiles import Profile, profile_in_engine
@@ -22,7 +21,6 @@ from rulebound.rules.decision_list import DecisionList, column_kinds
 from rulebound.rules.in_engine import deciding_sql
 from rulebound.tables.arrays import text_column
 from rulebound.tables.engines.table import EVERY_ROW, EngineTable, Groups
-from rulebound.tables.engines.totals import engine_totals
 from rulebound.tables.labels import Label, Labels, read_labels
 from rulebound.tables.limits import MAX_CLASSES
 from rulebound.tables.table import Column, Kind, spelling_key
@@ -151,10 +149,6 @@ class Population:
         labels = [] if seen is None else [seen.classes[each] for each in np.unique(seen.codes)]
         bits = ListCode(pilot, labels, certificate.n_columns).prefix_bits(certificate.rules)
         return replace(certificate, prefix_bits=tuple(bits), pilot_rows=pilot.n_rows)
-
-    def fingerprints(self, rules: DecisionList) -> tuple[str, ...]:
-        """That of the whole table comes first."""
-        return engine_totals(self.table, needed_columns(self.study, rules), self.usable)
 
     def profiles(self, rules: DecisionList, where: str) -> dict[str, Profile]:
         return profile_in_engine(

@@ -1,6 +1,7 @@
 """Predictions that an engine writes as Parquet, without their passing through memory."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 from rulebound.base.control import Control
@@ -17,6 +18,7 @@ def write_predictions(
     predictor: Model | DecisionList,
     source: Any,
     reading: ReadOptions,
+    keep: Sequence[str],
     placement: Placement,
     path: str,
     control: Control,
@@ -26,7 +28,7 @@ def write_predictions(
         wanted = wanted_columns(reading.after(predictor.record.reading), profiles)
     else:
         rules, profiles, chances, wanted = predictor, {}, {}, wanted_by(predictor, asdict(reading))
-    with open_large(source, placement, wanted, control, fetch=False) as table:
+    with open_large(source, placement, replace(wanted, kept=keep), control, fetch=False) as table:
         control.announce(table.describe())
         warn_of_surprises(table, profiles)
         write_outputs(rules, table, {"label": rules.labels, **chances, "rule": range(len(rules) + 1)}, path)

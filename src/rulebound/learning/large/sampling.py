@@ -35,6 +35,7 @@ _MOST_CELLS = 500_000_000
 _BITS_AFTER_COLUMN = 8  # what a condition's operator and value usually take
 _MOST_BITS = 1000
 _RARE_SHARE = 0.25  # of the sample, shared equally by the classes as the least that each gets
+_FEWEST_ROWS = 100  # of each class, however loose the tolerance
 _SPARE_DEVIATIONS = 5  # so that chance does not leave a class short
 
 
@@ -99,6 +100,7 @@ def covered_bits(options: Options, n_columns: int) -> int:
 def class_rates(sizes: Floats, n_rows: int) -> Floats:
     """Each class gets its share of the sample at the least, and a rare one gets more."""
     wanted = n_rows * np.maximum(sizes / sizes.sum(), _RARE_SHARE / np.count_nonzero(sizes))
+    wanted = np.maximum(wanted, _FEWEST_ROWS)
     return np.minimum((wanted + _SPARE_DEVIATIONS * np.sqrt(wanted)) / np.maximum(sizes, 1), 1)
 
 

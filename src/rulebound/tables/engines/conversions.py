@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from rulebound.base.errors import RuleboundError, warn
 from rulebound.tables.arrays import EXACT_INTEGERS, UnusableColumn
-from rulebound.tables.assembly import column_positions, find_categorical
+from rulebound.tables.assembly import column_positions, find_column
 from rulebound.tables.blanks import _IN_VALUES
 from rulebound.tables.dates import _ISO
 from rulebound.tables.engines.engine import Syntax
@@ -41,7 +41,7 @@ def convert_columns(
 ) -> dict[str, Converted]:
     """`cells` has each column's SQL. `codes` are the columns of whole numbers that a double would round."""
     names = [each.name for each in fields]
-    categorical = {find_categorical(name, names) for name in wanted.reading.categorical}
+    categorical = {find_column(name, names, "--categorical") for name in wanted.reading.categorical}
     columns = {}
     for name, index in column_positions(names, wanted.only).items():
         kind = wanted.kinds.get(name) or (Kind.TEXT if name in categorical or index in codes else None)
@@ -130,9 +130,10 @@ class _Conversion:
     def _from_text(self, text: str, kind: Kind) -> str:
         syntax, reading, bare = self._syntax, self._reading, f"TRIM({text})"
         if (kind is Kind.DATE and reading.date_format) or (kind is not Kind.DATE and reading.decimal == ","):
+            option = "date_format" if kind is Kind.DATE else "decimal"
             raise RuleboundError(
-                f"Column {self._name!r} holds text, and {syntax.title} cannot read that by "
-                f"{'date_format' if kind is Kind.DATE else 'decimal'}. Cast it first, or give --engine memory."
+                f"Column {self._name!r} holds text, and {syntax.title} cannot read that by {option}. "
+                "Cast it first, or give --engine memory."
             )
         blanks = {"", *(each.strip().lower() for each in reading.missing)}
         blanks |= set() if "" in reading.missing else _IN_VALUES

@@ -15,7 +15,7 @@ from rulebound.base.control import Control
 from rulebound.base.errors import RuleboundError
 from rulebound.base.files import check_writable, replacing
 from rulebound.base.options import Options
-from rulebound.tables.engines.engine import DUCKDB, Engine, failure, unused_names
+from rulebound.tables.engines.engine import DUCKDB, Engine, failure
 from rulebound.tables.engines.parts import Parts, folder_cells
 
 _MEGABYTES, _MEGABYTES_PER_THREAD = 512, 192
@@ -25,7 +25,7 @@ _POSITION_COLUMNS = {"file_index", "file_row_number"}
 
 class Duck(Engine):
     syntax = DUCKDB
-    ordered = True
+    ordered = writes_in_order = True
 
     def __init__(self, parts: Parts, scratch: Path, threads: int | None, control: Control) -> None:
         threads = threads or Options(n_jobs=-1).threads
@@ -49,16 +49,15 @@ class Duck(Engine):
 
     def run(self, query: str, stage: str) -> pa.Table:
         with self._working(stage):
-            return pa.table(self._connection.sql(query))
+            # `pa.table` would import pandas, which takes as long as a pass.
+            return pa.RecordBatchReader.from_stream(self._connection.sql(query)).read_all()
 
     def whole(self) -> pa.Table:
         return self._parts.whole()
 
-    def write(self, query: str, added: list[str], path: str, stage: str) -> None:
-        """Only the added columns, since the rows keep their order."""
+    def write(self, query: str, names: list[str], path: str, stage: str) -> None:
         check_writable(path, *self._parts.paths)
-        first = len(self.fields) + 2
-        columns = (f"#{first + at} AS {quoted(name)}" for at, name in enumerate(unused_names(added, [])))
+        columns = (f"#{at} AS {quoted(name)}" for at, name in enumerate(names, 1))
         with replacing(path) as scratch, self._working(stage):
             self._connection.sql(f"SELECT {', '.join(columns)} FROM ({query})").write_parquet(str(scratch))
 
@@ -108,7 +107,9 @@ def _scan(parts: Parts) -> str:
     def by_file(values: list[Any]) -> str:
         return f"[{', '.join(map(str, values))}][CAST(file_index AS BIGINT) + 1]"
 
-    position = f"{by_file([0, *accumulate(parts.sizes)])} + file_row_number"
+    position = "file_row_number"
+    if len(parts.paths) > 1:
+        position += f" + {by_file([0, *accumulate(parts.sizes)])}"
     if hidden := _POSITION_COLUMNS.intersection(each.name.lower() for each in parts.fields):
         if parts.folders:
             raise RuleboundError(f"DuckDB keeps the name {hidden.pop()!r} for itself. Rename that column.")

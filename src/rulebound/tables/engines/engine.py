@@ -74,6 +74,7 @@ class Engine(ABC):
     n_rows: int
     description: str
     ordered: bool  # whether the positions follow an order that the user knows
+    writes_in_order: bool
     source: str  # for FROM: each row's position from 0 as `pos`, and its cells as `r0`, `r1`, ...
 
     @abstractmethod
@@ -85,8 +86,8 @@ class Engine(ABC):
         """Every row, in memory."""
 
     @abstractmethod
-    def write(self, query: str, added: list[str], path: str, stage: str) -> None:
-        """Save a query as Parquet. It has every column of `source`, then the ones to be named `added`."""
+    def write(self, query: str, names: list[str], path: str, stage: str) -> None:
+        """Save a query as Parquet, with its columns under these names. A failure leaves nothing behind."""
 
 
 def failure(error: Exception, syntax: Syntax, find_damage: Callable[[], None]) -> RuleboundError:
@@ -96,14 +97,3 @@ def failure(error: Exception, syntax: Syntax, find_damage: Callable[[], None]) -
     find_damage()
     cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
     return RuleboundError(f"{syntax.title} could not finish: {cause[:400]}")
-
-
-def unused_names(wanted: list[str], taken: list[str]) -> list[str]:
-    """Names for new columns. One that the table has already, in any letter case, gets a prefix."""
-    used, names = {name.lower() for name in taken}, []
-    for name in wanted:
-        while name.lower() in used:
-            name = f"predicted_{name}"
-        used.add(name.lower())
-        names.append(name)
-    return names

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from rulebound.tables.assembly import column_positions
 from rulebound.tables.engines.choosing import form_of
 from rulebound.tables.engines.conversions import convert_columns
-from rulebound.tables.engines.engine import DUCKDB, SPARK, Syntax, unused_names
+from rulebound.tables.engines.engine import DUCKDB, SPARK, Syntax
 from rulebound.tables.engines.spark import renamed, spark_fields
+from rulebound.tables.keeping import unused_names
 from rulebound.tables.loading import Wanted
 
 # From the engine's syntax and each column's alias, to the new columns' SQL by name.

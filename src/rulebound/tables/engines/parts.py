@@ -15,6 +15,7 @@ from pyarrow import parquet
 from rulebound.base.errors import RuleboundError
 from rulebound.tables.engines.engine import Syntax
 
+_BATCH_ROWS = 500_000
 _BLANK_FOLDERS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 _FOLDER_TYPES = {r"0|-?[1-9]\d{0,14}": pa.int64(), r"\d{4}-\d\d-\d\d": pa.date32(), "true|false": pa.bool_()}
 
@@ -50,6 +51,13 @@ class Parts:
             with _naming(path):
                 for batch in parquet.ParquetFile(path).iter_batches():
                     batch.validate(full=True)
+
+
+def read_batches(path: str) -> Iterator[dict[str, pa.Array]]:
+    """One file's columns, a batch of rows at a time. A file with no rows gives one empty batch."""
+    with parquet.ParquetFile(path) as file:
+        for batch in file.iter_batches(_BATCH_ROWS) if file.metadata.num_rows else [file.read()]:
+            yield dict(zip(batch.schema.names, batch.columns, strict=True))
 
 
 def open_parts(name: str) -> Parts:

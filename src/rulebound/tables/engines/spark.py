@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from rulebound.base.control import Control
 from rulebound.base.errors import RuleboundError
-from rulebound.tables.engines.engine import SPARK, Engine, failure, unused_names
+from rulebound.tables.engines.engine import SPARK, Engine, failure
 from rulebound.tables.engines.parts import Parts, folder_cells
 
 _PARTITION_BITS = 33  # MONOTONICALLY_INCREASING_ID has a row's place in its partition below these
@@ -70,6 +70,7 @@ def renamed(frame: Any) -> Any:
 
 class Spark(Engine):
     syntax = SPARK
+    writes_in_order = False
 
     def __init__(self, session: Any, control: Control) -> None:
         self._session, self._control = session, control
@@ -122,17 +123,16 @@ class Spark(Engine):
         rows = self.run(f"SELECT * FROM {self.source}", "Reading").sort_by("pos").drop_columns("pos")
         return rows.rename_columns([each.name for each in self.fields])
 
-    def write(self, query: str, added: list[str], path: str, stage: str) -> None:
-        """A folder of parts. They have no order, so they keep the table's columns too."""
-        names, target = [each.name for each in self.fields], Path(path).absolute()
+    def write(self, query: str, names: list[str], path: str, stage: str) -> None:
+        """A folder of parts."""
+        target = Path(path).absolute()
         if target.exists():
             raise RuleboundError(f"Spark writes a new folder, and {path!r} exists already.")
         scratch = Path(tempfile.mkdtemp(dir=target.parent, prefix="rulebound-"))
         try:
             shutil.copymode(target.parent, scratch)  # the executors may run as another user
             with self._working(stage):
-                frame = self._session.sql(query).drop("pos").toDF(*names, *unused_names(added, names))
-                frame.write.parquet(f"file:{scratch / 'parts'}")
+                self._session.sql(query).toDF(*names).write.parquet(f"file:{scratch / 'parts'}")
             (scratch / "parts").rename(target)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)

@@ -1,6 +1,6 @@
 """A table in an engine, with typed columns. Both engines are sampled and counted by these same queries."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from rulebound.tables.arrays import EXACT_INTEGERS, from_arrow_array, spread
 from rulebound.tables.buffers import to_numpy
 from rulebound.tables.engines.conversions import convert_columns, may_be_code
 from rulebound.tables.engines.engine import Engine
+from rulebound.tables.keeping import AS_SPELT, kept_positions
 from rulebound.tables.loading import Wanted
 from rulebound.tables.table import MISSING_CODE, Column, Kind, Table
 
@@ -39,15 +40,15 @@ class EngineTable:
         self.reading = wanted.reading  # what the engine itself must honour
         self.stored = [f"r{index}" for index in range(len(engine.fields))]
         self.columns = convert_columns(engine.fields, self.stored, self.syntax, wanted, self._codes(wanted))
+        self.kept = self._kept(wanted)
         self.aliases = {name: f"c{index}" for index, name in enumerate(self.columns)}
         cells = (f"{self.columns[name].sql} AS {alias}" for name, alias in self.aliases.items())
         self.view = f"(SELECT {', '.join(['*', *cells])} FROM {engine.source})"
 
     def describe(self) -> str:
-        size = f"{counted(self.n_rows, 'row')} and {counted(len(self.columns), 'column')}"
         return (
-            f"The table has {size}: {self.engine.description}. As a large table, it stays in "
-            f"{self.syntax.title}, which samples it and counts every row."
+            f"The table has {counted(self.n_rows, 'row')} ({self.engine.description}). "
+            f"As a large table, it stays in {self.syntax.title} and is not loaded."
         )
 
     def coin(self, seed: Sequence[int]) -> str:
@@ -109,21 +110,27 @@ class EngineTable:
         return Groups(self._table(names, found), list(map(_ints, numbers)), _ints(rows), totals)
 
     def value_counts(
-        self, names: Sequence[str], listed: Collection[str], where: str, limit: int
+        self, names: Sequence[str], listed: Sequence[str], where: str, limit: int
     ) -> tuple[Table, dict[str, Ints]]:
-        """Each column's distinct cells, and the rows with each. Of one not `listed`, only the blank."""
-        stage, columns, rows = "Looking at the values", [], {}
-        others = [name for name in names if name not in listed]
-        if others:
-            blanks = self.select((f"COUNT(*) - COUNT({self.aliases[name]})" for name in others), where, stage)
-            for name, found in zip(others, map(_ints, blanks.columns), strict=True):
-                rows[name] = found[found > 0]
-                columns.append(spread(self.outline()[name], np.full(len(rows[name]), MISSING_CODE)))
-        for name in listed:
-            groups = self.group([name], [], where, stage, limit=limit + 1)
-            columns.append(groups.table[name])
-            rows[name] = groups.rows
-        return Table.of(columns, 0), rows
+        """Each column's cells, and the rows with each. Of one not `listed`, only the blanks.
+
+        A cell may come several times. Of a column with over `limit` distinct cells, only some come.
+        """
+        if not names:
+            return Table.of([], 0), {}
+        stage, others = "Looking at the values", [name for name in names if name not in listed]
+        blank = [f"{self.aliases[name]} IS NULL" for name in others]
+        found = self.group(listed, blank, where, stage, limit=limit + 1)
+        if len(found.rows) > limit + 1 and len(names) > 1:  # too many combinations for one pass
+            each = [self.value_counts([name], [name] * (name in listed), where, limit) for name in names]
+            return (
+                Table.of((table[name] for name, (table, _) in zip(names, each, strict=True)), 0),
+                {name: rows[name] for name, (_, rows) in zip(names, each, strict=True)},
+            )
+        outline, rows = self.outline(), dict.fromkeys(listed, found.rows)
+        rows |= {name: found.rows[key == 1] for name, key in zip(others, found.keys, strict=True)}
+        blanks = (spread(outline[name], np.full(len(rows[name]), MISSING_CODE)) for name in others)
+        return Table.of([*found.table.columns.values(), *blanks], 0), rows
 
     def _table(self, names: Sequence[str], found: pa.Table) -> Table:
         columns = (
@@ -135,6 +142,12 @@ class EngineTable:
             for name, array in zip(names, found.columns, strict=False)
         )
         return Table.of(columns, found.num_rows)
+
+    def _kept(self, wanted: Wanted) -> dict[str, str]:
+        """The SQL of each column to carry along, as it is stored."""
+        names = [each.name for each in self.engine.fields]
+        spelt = {name[1:]: at for at, name in enumerate(names) if name.startswith(AS_SPELT)}
+        return {name: self.stored[at] for name, at in (spelt or kept_positions(wanted.kept, names)).items()}
 
     def _codes(self, wanted: Wanted) -> list[int]:
         """The columns of whole numbers that are text, as in memory, since a double would round some."""

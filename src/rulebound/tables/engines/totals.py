@@ -1,11 +1,12 @@
-"""A fingerprint that is a sum over the rows, so an engine can take it. Memory, DuckDB and Spark agree on it.
+"""Fingerprints that are sums over the rows, so an engine can take them. Memory, DuckDB and Spark agree.
 
-Model files hold it, so its definition must never change. Each cell becomes a small whole number, a row is a
-salted sum of those, and the table is the sum of the rows' squares.
+Model files hold them, so their definition must never change. Each cell becomes a small whole number, and a
+column's fingerprint has, for each class, the number of rows and the sum of those numbers.
 """
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,9 +17,27 @@ from rulebound.tables.table import Column, Kind, Table
 _MASK = 2**20 - 1
 _PRIME = 1_000_003
 _LARGEST = 1e18  # a whole number below this fits in 64 bits
-# Rows that fill this many buckets are so varied that two samples do not agree on every count by chance.
+# Cells that fill this many buckets are so varied that two samples do not agree on every sum by chance.
 _VARIED, _BUCKETS = 30, 61
-_TERMS = 32  # added at a time, since an engine limits how deep an expression may be
+
+
+@dataclass(frozen=True)
+class Totals:
+    together: str  # of all the columns that were summed
+    alone: Mapping[str, str]  # of each one that is varied enough to tell a table by itself
+
+    @classmethod
+    def of(cls, sizes: Sequence[int], sums: Mapping[str, Sequence[int]], varied: Iterable[str]) -> "Totals":
+        """`sizes` and each of `sums` have an entry for each class, in any one order."""
+        own = {
+            name: _digest((name.strip(), sorted(zip(sizes, each, strict=True))))
+            for name, each in sums.items()
+        }
+        return cls(_digest(sorted(own.values())), {name: own[name] for name in varied})
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:32]
 
 
 def _scale(kind: Kind) -> float:
@@ -26,28 +45,16 @@ def _scale(kind: Kind) -> float:
     return 1 / _PRIME if kind is Kind.DATE else float(_PRIME)
 
 
-def _salt(name: str) -> int:
-    digest = hashlib.sha256(name.strip().encode(errors="surrogatepass")).digest()
-    return int.from_bytes(digest[:4], "big") & _MASK | 1
-
-
-def _digest(n_rows: int, total: int) -> str:
-    return hashlib.sha256(f"{n_rows} {total}".encode()).hexdigest()[:32]
-
-
-def memory_totals(table: Table, needed: Iterable[str], subsets: Iterable[Bools]) -> tuple[str, ...]:
-    """Of the table, of these subsets of its rows, and of the `needed` columns if their rows are varied."""
-    whole, narrow = (_row_numbers(table, names) for names in (table.columns, needed))
-    parts = [whole, *(whole[rows] for rows in subsets)]
-    parts += [narrow] if np.count_nonzero(np.bincount(narrow % _BUCKETS)) >= _VARIED else []
-    return tuple(dict.fromkeys(_digest(len(each), int((each**2 % _PRIME).sum())) for each in parts))
-
-
-def _row_numbers(table: Table, names: Iterable[str]) -> Ints:
-    rows = np.zeros(table.n_rows, np.int64)
-    for name in names:
-        rows += (_cell_numbers(table[name]) & _MASK) * _salt(name)
-    return rows % _PRIME
+def memory_totals(table: Table, target: Column, rows: Bools) -> Totals:
+    """Of these rows, which all have a label."""
+    classes = np.unique(target.values[rows], return_inverse=True)[1]
+    sums, varied = {}, []
+    for name, column in table.without(target.name).columns.items():
+        numbers = _cell_numbers(column.take(rows)) & _MASK
+        sums[name] = np.bincount(classes, numbers).astype(np.int64).tolist()
+        if np.count_nonzero(np.bincount(numbers % _BUCKETS)) >= _VARIED:
+            varied.append(name)
+    return Totals.of(np.bincount(classes).tolist(), sums, varied)
 
 
 def _cell_numbers(column: Column) -> Ints:
@@ -60,37 +67,30 @@ def _cell_numbers(column: Column) -> Ints:
     return np.floor(np.where(np.abs(scaled) < _LARGEST, scaled, 0)).astype(np.int64)
 
 
-def engine_totals(table: EngineTable, needed: Iterable[str], subset: str) -> tuple[str, ...]:
-    """The same, in one pass."""
-    whole, narrow = (_sum([_cell_term(table, name) for name in names]) for names in (table.columns, needed))
-    rows = f"SELECT {whole} % {_PRIME} AS a, {narrow} % {_PRIME} AS b, {subset} AS kept FROM {table.view}"
-    sums = [
-        f"SUM(a * a % {_PRIME})",
-        "COUNT_IF(kept)",
-        f"SUM(IF(kept, a * a % {_PRIME}, 0))",
-        f"SUM(b * b % {_PRIME})",
-        f"BIT_OR(CAST(1 AS BIGINT) << CAST(b % {_BUCKETS} AS INT))",
+def engine_totals(table: EngineTable, target: str, names: Sequence[str]) -> Totals:
+    """The same for the labelled rows, in one pass over these columns."""
+    label, places = table.aliases[target], range(len(names))
+    cells = [f"{_cell_sql(table, name)} & {_MASK} AS k{at}" for at, name in enumerate(names)]
+    aggregates = [
+        "COUNT(*) AS n",
+        *(f"CAST(SUM(k{at}) AS BIGINT) AS sum{at}" for at in places),
+        *(f"BIT_OR(CAST(1 AS BIGINT) << CAST(k{at} % {_BUCKETS} AS INT)) AS seen{at}" for at in places),
     ]
-    query = f"SELECT {', '.join(sums)} FROM ({rows})"
-    total, n_kept, part, few, seen = (
-        int(each[0].as_py()) for each in table.engine.run(query, "Fingerprinting")
-    )
-    parts = [(table.n_rows, total), (n_kept, part), *[(table.n_rows, few)] * (seen.bit_count() >= _VARIED)]
-    return tuple(dict.fromkeys(_digest(*each) for each in parts))
+    found = table.engine.run(
+        f"SELECT {', '.join(aggregates)} FROM (SELECT {', '.join([label, *cells])} FROM {table.view})"
+        f" WHERE {label} IS NOT NULL GROUP BY {label}",
+        "Fingerprinting",
+    ).to_pydict()
+    filled = (int(np.bitwise_or.reduce(found[f"seen{at}"])).bit_count() for at in places)
+    varied = [name for name, buckets in zip(names, filled, strict=True) if buckets >= _VARIED]
+    return Totals.of(found["n"], {name: found[f"sum{at}"] for at, name in enumerate(names)}, varied)
 
 
-def _cell_term(table: EngineTable, name: str) -> str:
+def _cell_sql(table: EngineTable, name: str) -> str:
     cell, kind = table.aliases[name], table.columns[name].kind
     if kind is Kind.TEXT:
         text = f"TRIM({cell})"
         ends = f"31 * ASCII({text}) + 961 * ASCII(RIGHT({text}, 1))"
-        number = f"COALESCE(CAST(LENGTH({text}) + {ends} AS BIGINT), 0)"
-    else:
-        scaled = f"{cell} * {_scale(kind):.17e}"
-        number = f"CAST(FLOOR(IF(ABS({scaled}) < {_LARGEST:.1e}, {scaled}, 0)) AS BIGINT)"
-    return f"({number} & {_MASK}) * {_salt(name)}"
-
-
-def _sum(terms: Sequence[str]) -> str:
-    sums = [f"({' + '.join(terms[start : start + _TERMS])})" for start in range(0, len(terms), _TERMS)]
-    return sums[0] if len(sums) == 1 else _sum(sums)
+        return f"COALESCE(CAST(LENGTH({text}) + {ends} AS BIGINT), 0)"
+    scaled = f"{cell} * {_scale(kind):.17e}"
+    return f"CAST(FLOOR(IF(ABS({scaled}) < {_LARGEST:.1e}, {scaled}, 0)) AS BIGINT)"
