@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import rulebound as rb
 
 
-@parametrize_with_checks([rb.DecisionListClassifier()])
+@parametrize_with_checks([rb.DecisionListClassifier(), rb.BayesianListClassifier()])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -81,3 +81,12 @@ def test_a_feature_may_share_the_target_name():
 def test_two_kinds_of_weights_are_refused(data):
     with pytest.raises(rb.RuleboundError, match="weights and sample_weight"):
         rb.DecisionListClassifier(weights="age").fit(*data, sample_weight=np.ones(600))
+
+
+@pytest.mark.filterwarnings("ignore:The chains disagree")
+def test_the_bayesian_classifier_predicts_by_the_posterior(data):
+    X, y = data
+    search = GridSearchCV(rb.BayesianListClassifier(), {"max_rules": [0, 4]}, cv=2).fit(X, y)
+    posterior = rb.posterior(patients(600), "outcome", max_rules=4)
+    assert search.best_estimator_.posterior_.top() == posterior.top()
+    assert (pickle.loads(pickle.dumps(search)).predict_proba(X) == posterior.predict_proba(X)).all()

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from damage import damaged_copies
 from made_tables import patients
 
 import rulebound as rb
@@ -106,28 +107,11 @@ def test_a_huge_file_is_refused_unread(tmp_path):
         rb.load(tmp_path / "huge.json")
 
 
-def places(value):
-    """Every container in a JSON value, with each of its keys."""
-    for key in list(value) if isinstance(value, dict) else range(len(value)):
-        yield value, key
-        if isinstance(value[key], dict | list):
-            yield from places(value[key])
-
-
 def test_any_content_gives_a_usable_model_or_an_error(model, tmp_path):
-    """Each damaged body gets a true checksum, so that the checks behind it are reached."""
     model.save(path := tmp_path / "model.json")
-    content, chance, rows, refused = path.read_bytes(), random.Random(0), patients(5), 0
-    junk = [None, True, -1, 0, 1.5, 10**30, 1e308, "", "x", [], [[]], [None], {}, {"a": 1}]
-    for _ in range(1200):
-        body = envelope.open_document(content, "model.json")[1]
-        holder, key = chance.choice(list(places(body)))
-        if chance.random() < 0.2:
-            del holder[key]
-        else:
-            holder[key] = chance.choice(junk)
-        document = {"format": "rulebound model", "format_version": 1, "checksum": envelope._checksum(body)}
-        path.write_text(json.dumps(document | body))
+    rows, refused = patients(5), 0
+    for text in damaged_copies(path.read_bytes(), 1200, random.Random(0)):
+        path.write_text(text)
         try:
             opened = rb.load(path)
         except rb.RuleboundError:

@@ -15,7 +15,7 @@ from rulebound.search.kernels.posterior.weighing import FLIPS, SHARES, Weighing
 from rulebound.search.problem import Candidate
 from rulebound.search.scorer import Scorer
 
-STINTS = (8, 6, 4)  # each rung's moves in a round. Draws come from the first, so it gets the most.
+STINTS = (12, 4, 2)  # each rung's moves in a round. Draws come from the first, so it gets the most.
 _SEGMENTED_WEIGHTS = 8  # with more distinct weights than this, they are added up row by row
 _TABULATED_COUNTS = 1 << 16
 _MISTAKE = 40.0  # in nats, without noise. A list with a mistake is only a stepping stone, and is never kept.

@@ -7,7 +7,7 @@ import numpy as np
 from rulebound.base.arrays import Floats, Ints
 from rulebound.inference.chain import distinct_rules
 from rulebound.inference.target import Target
-from rulebound.search.chains import _links, _urn
+from rulebound.search.chains import condition_links, condition_urn
 from rulebound.search.kernels.posterior import moves
 from rulebound.search.kernels.posterior.moves import Proposals
 from rulebound.search.scorer import Scorer
@@ -30,7 +30,10 @@ _LIBRARY_SHARE = 0.6
 class Proposer:
     def __init__(self, target: Target, max_rules: int) -> None:
         self._target, self._max_rules = target, max_rules
-        self._links, self._urn = _links(target.space), _urn(target.space, Scorer(target.space.problem))
+        self._links, self._urn = (
+            condition_links(target.space),
+            condition_urn(target.space, Scorer(target.space.problem)),
+        )
 
     def proposals(self, lists: Ints) -> Proposals:
         """Favouring the rules of `lists`, [list, rule, slot], and their conditions. Nothing is ruled out."""

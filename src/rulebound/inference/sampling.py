@@ -24,7 +24,7 @@ from rulebound.inference.lists import ELSE, Lists
 from rulebound.inference.proposing import Proposer
 from rulebound.inference.target import Target
 from rulebound.search.chains import Annealer
-from rulebound.search.heuristic import Round, _all_moves, _coolings
+from rulebound.search.heuristic import Round, plan_coolings, search_moves
 from rulebound.search.kernels.posterior.moves import Proposals
 from rulebound.search.problem import Candidate
 
@@ -72,7 +72,7 @@ def _annealed_lists(
 ) -> list[Candidate]:
     annealer, done = Annealer(target.space), [0.0] * len(seeds)
     plan = Round(len(seeds), 1, _ANNEALING * effort / max(_smallness(target), 1), 0.05, 0.6)
-    coolings = _coolings(target.space, plan, _seconds_for_each(_STARTING, control))
+    coolings = plan_coolings(target.space, plan, _seconds_for_each(_STARTING, control))
 
     def anneal(chain: int) -> Candidate:
         def on_progress(share: float) -> None:
@@ -146,7 +146,7 @@ def _smallness(target: Target) -> float:
 
 
 def _moves_for_each(target: Target, layout: Layout) -> float:
-    moves = _smallness(target) * _all_moves(target.space.problem) / N_CHAINS
+    moves = _smallness(target) * search_moves(target.space.problem) / N_CHAINS
     return moves / (_BY_ROW_THRIFT if layout.by_row else 1)
 
 

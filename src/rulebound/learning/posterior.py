@@ -103,7 +103,7 @@ def _check_size(n_rows: int, n_columns: int) -> None:
         raise RuleboundError(
             f"A posterior needs every row in memory, and fetches at most {LARGE_ROWS:,} rows and "
             f"{LARGE_CELLS:,} cells. The table has {n_rows:,} rows and {n_columns:,} columns. Give it a "
-            "random sample, or the distinct rows with their counts as weights, or use learn, which takes any size."
+            "random sample, or the distinct rows with their counts as weights. learn takes any size."
         )
 
 

@@ -158,7 +158,7 @@ class ListPosterior:
         """For each row, the probability of the lists whose own label differs from `predict`'s."""
         return self._by_row(table, reading, self._dissent)
 
-    def forecasts(self, table: Any, reading: Mapping[str, Any]) -> Floats:
+    def _forecasts(self, table: Any, reading: Mapping[str, Any]) -> Floats:
         """The last three at one reading: [row, low or mean or high or disagreement, class]."""
 
         def work(passes: Bools) -> Floats:
@@ -166,8 +166,6 @@ class ListPosterior:
             return np.hstack([self._limits(passes, LEVEL), dissent])
 
         return self._by_row(table, reading, work)
-
-    _forecasts = forecasts
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, as `--json` prints them."""

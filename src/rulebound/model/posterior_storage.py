@@ -20,6 +20,7 @@ from rulebound.rules.decision_list import Origin
 from rulebound.rules.json_form import condition_from_json, condition_to_json, label_from_json, label_to_json
 
 KIND = "posterior"
+_LARGEST_AMOUNT = 1e300  # leaves room to add them up
 
 
 def save_posterior(posterior: ListPosterior, path: PathLike) -> None:
@@ -63,7 +64,13 @@ def posterior_from_json(body: dict[str, Any]) -> ListPosterior:
             raise ValueError("its columns are not those of its conditions")
     settings, origin = Settings(**body["settings"]), body["origin"]
     check_amount("concentration", settings.concentration)
+    check_amount("effort", settings.effort)
     check_share("flip_rate", settings.flip_rate or 0, closed=True)
+    answer, likelihood = _answer(body, len(conditions), len(classes)), settings.likelihood(len(classes))
+    for part in (answer.draws, answer.leaders, answer.distribution):
+        with np.errstate(all="ignore"):
+            if not np.isfinite(likelihood.log_marginal(part.counts)).all():
+                raise ValueError("it holds counts that its model rules out")
     return ListPosterior(
         target=str(body["target"]),
         class_labels=classes,
@@ -74,7 +81,7 @@ def posterior_from_json(body: dict[str, Any]) -> ListPosterior:
         settings=settings,
         conditions=conditions,
         profiles=profiles,
-        answer=_answer(body, len(conditions), len(classes)),
+        answer=answer,
         origin=Origin(tuple(map(str, origin["fingerprints"])), check_count("n_columns", origin["n_columns"])),
     )
 
@@ -90,13 +97,21 @@ def _answer(body: dict[str, Any], n_conditions: int, n_classes: int) -> Answer:
     if len(n_alike) != len(leaders):
         raise ValueError("its leading lists do not fit their numbers")
     if body["graph"] is None:
-        ranked, diagnostics = (
-            _lists(body["ranked"], len(rules), n_classes),
-            Diagnostics(**body["diagnostics"]),
-        )
+        ranked, diagnostics = _lists(body["ranked"], len(rules), n_classes), _diagnostics(body["diagnostics"])
         return Answer(rules, draws, leaders, n_alike, ranked=ranked, diagnostics=diagnostics)
     graph = _graph(body["graph"], len(rules), n_classes)
     return Answer(rules, draws, leaders, n_alike, graph, float(body["log_evidence"]))
+
+
+def _diagnostics(data: dict[str, Any]) -> Diagnostics:
+    return Diagnostics(
+        r_hat=float(data["r_hat"]),
+        effective_size=float(data["effective_size"]),
+        n_chains=check_count("n_chains", data["n_chains"]),
+        column_wobble=check_share("column_wobble", data["column_wobble"], closed=True),
+        row_wobble=check_share("row_wobble", data["row_wobble"], closed=True),
+        stopped=data["stopped"] and str(data["stopped"]),
+    )
 
 
 def _lists(data: dict[str, Any], n_rules: int, n_classes: int) -> Lists:
@@ -138,6 +153,6 @@ def _positions(data: list[int] | NDArray[Any], least: int, end: int) -> Ints:
 
 def _amounts(data: list[float], *shape: int) -> Floats:
     amounts = np.array(data, dtype=np.float64).reshape(shape)
-    if not (amounts >= 0).all():
-        raise ValueError("it holds a count or a probability below 0")
+    if not ((amounts >= 0) & (amounts < _LARGEST_AMOUNT)).all():
+        raise ValueError("it holds a count or a probability that is out of range")
     return amounts

@@ -1,5 +1,6 @@
 """A posterior in words and figures. The terminal, the notebook and the report all draw on these."""
 
+import math
 from dataclasses import asdict
 from datetime import date
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from rulebound.base.phrases import aligned, counted, exact_percent, listed, paragraph, percent
 from rulebound.certificate import wording
-from rulebound.inference.answer import AGREEING_R_HAT, Diagnostics
+from rulebound.inference.answer import AGREEING_R_HAT, FEW_DRAWS, Diagnostics
 from rulebound.model.posterior import LEVEL, Explanation, ListPosterior
 from rulebound.rules.html import html_table
 from rulebound.rules.text import format_conditions, format_label, format_list, format_name, format_value
@@ -19,7 +20,6 @@ NOT_A_GUARANTEE = (
 )
 _LISTS_SHOWN, _COLUMNS_SHOWN, _THRESHOLDS_SHOWN = 3, 15, 3
 _WORTH_SHOWING = 0.01
-_FEW_DRAWS = 10  # a share that rests on fewer is not given as a figure
 
 
 def chance_percent(chance: float) -> str:
@@ -36,19 +36,23 @@ def sampling_warnings(diagnostics: Diagnostics | None, effort: float) -> list[st
             "were interrupted" if diagnostics.stopped == "interrupt" else "were cut short by the time limit"
         )
         found.append(f"The chains {cause}, so the same seed may give another answer.")
+    if diagnostics.converged:
+        return found
     if diagnostics.r_hat > AGREEING_R_HAT:
-        found.append(
+        trouble = (
             f"The chains disagree (R-hat {diagnostics.r_hat:.2f}, above {AGREEING_R_HAT}), so they have not "
-            "converged. The result is an even average over the lists that each chain reached: it can still "
-            "predict well, but its probabilities of lists and columns are rough. Raise effort, or lower "
-            "max_rules or max_conditions."
+            "converged. The result is an even average over the lists that each one reached, which can still "
+            "predict well."
         )
-    elif not diagnostics.converged:
-        found.append(
-            f"The draws are worth only {diagnostics.effective_size:.0f} independent ones, so the "
-            "probabilities are rough. Raise effort."
-        )
-    return found
+    else:
+        trouble = f"The draws are worth only {diagnostics.effective_size:.0f} independent ones."
+    wobbles = (diagnostics.column_wobble, diagnostics.row_wobble)
+    column, row = (counted(math.ceil(100 * each), "percentage point") for each in wobbles)
+    return [
+        *found,
+        f"{trouble} Another seed may move a column's probability by {column}, and a typical row's by {row}. "
+        f"Try effort {10 * effort:g}, or lower max_rules or max_conditions.",
+    ]
 
 
 def method_sentences(posterior: ListPosterior) -> list[str]:
@@ -91,8 +95,10 @@ def explanation_title(posterior: ListPosterior, explanation: Explanation) -> str
     )
     if posterior.exact:
         return f"probability {percent(explanation.probability)}{alike}"
+    if not posterior.converged:  # its share of the draws tells only where the chains happened to stay
+        return f"ranked by prior times likelihood among the lists met{alike}"
     n_draws = len(posterior.answer.draws)
-    if (drawn := round(explanation.probability * n_draws)) < _FEW_DRAWS:
+    if (drawn := round(explanation.probability * n_draws)) < FEW_DRAWS:
         return f"too improbable to measure, at {drawn} of {n_draws:,} draws"
     return f"{percent(explanation.probability)} of the draws{alike}"
 
@@ -100,7 +106,7 @@ def explanation_title(posterior: ListPosterior, explanation: Explanation) -> str
 def risk_comments(posterior: ListPosterior, explanation: Explanation) -> list[str]:
     """For each rule and the else: its rows, and its risk with the interval. Under noise, its mistakes."""
     flip_rate, comments = posterior.settings.flip_rate, []
-    weighted = posterior.record.options["weights"] and flip_rate != 0
+    weighted = posterior.record.options.get("weights") and flip_rate != 0
     shown = risk_classes(posterior, explanation)
     for rule, (counts, label) in enumerate(zip(explanation.counts, explanation.rules.labels, strict=True)):
         comment = f"weight {counts.sum():,.6g}" if weighted else counted(round(counts.sum()), "row")
@@ -131,7 +137,8 @@ def reading_notes(posterior: ListPosterior) -> list[str]:
 
 def shown_explanations(posterior: ListPosterior) -> list[Explanation]:
     first, *others = posterior.explanations(_LISTS_SHOWN)
-    return [first, *(each for each in others if each.probability >= _WORTH_SHOWING * first.probability)]
+    least = _WORTH_SHOWING * first.probability * posterior.converged
+    return [first, *(each for each in others if each.probability >= least)]
 
 
 def column_table(posterior: ListPosterior) -> list[list[str]]:

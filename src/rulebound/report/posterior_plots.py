@@ -131,7 +131,7 @@ def _draw_thresholds(axes: Any, column: str, chances: dict[Any, float]) -> None:
     axes.annotate(text, peak, (0, 4), textcoords="offset points", ha="center", fontsize=8, color=GREY)
     axes.set(xlabel=_name(column), ylabel="cut here", ylim=(0, 1.25 * chances[likeliest]))
     axes.set_yticks([tick for tick in axes.get_yticks() if tick <= min(1, axes.get_ylim()[1])])
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, 0 if chances[likeliest] >= 0.1 else None))
     if dates:
         axes.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=6, minticks=2))
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))

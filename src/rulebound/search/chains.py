@@ -38,7 +38,9 @@ class Annealer:
         limits = space.problem.limits
         self._scorer = Scorer(space.problem)
         max_rules = min(MAX_RULES if limits.max_rules is None else limits.max_rules, space.problem.n_rows)
-        self._moves = Moves(_links(space), _urn(space, self._scorer), max_rules, _grown_share(space))
+        self._moves = Moves(
+            condition_links(space), condition_urn(space, self._scorer), max_rules, _grown_share(space)
+        )
         self._bins = bins_of(space)
 
     def run(
@@ -76,14 +78,14 @@ class Annealer:
         return to_candidate(chain.best)
 
 
-def _links(space: Space) -> Ints:
+def condition_links(space: Space) -> Ints:
     groups = space.problem.groups
     opposites = [space.positions[space.opposite(entry)] for entry in space.entries]
     starts, ends = np.searchsorted(groups, groups, "left"), np.searchsorted(groups, groups, "right")
     return np.column_stack([starts, ends, opposites]).astype(np.int64)
 
 
-def _urn(space: Space, scorer: Scorer) -> Ints:
+def condition_urn(space: Space, scorer: Scorer) -> Ints:
     """Cheap conditions are drawn more often, and so are telling ones, which a wide table would bury."""
     cheapness = 2.0 ** ((space.bits.min() - space.bits) / _BITS_HALVING)
     columns = np.array([entry.feature for entry in space.entries])

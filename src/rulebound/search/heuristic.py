@@ -93,7 +93,7 @@ def _run_round(
     bar: _Bar,
 ) -> list[Candidate]:
     annealer, seeds = Annealer(space), np.random.SeedSequence(seed).spawn(plan.n_chains)
-    coolings = _coolings(space, plan, 0.9 * seconds / math.ceil(plan.n_chains / control.threads))
+    coolings = plan_coolings(space, plan, 0.9 * seconds / math.ceil(plan.n_chains / control.threads))
     done = [0.0] * plan.n_chains
 
     def run(chain: int) -> Candidate:
@@ -109,8 +109,8 @@ def _run_round(
     return control.map(run, range(plan.n_chains))
 
 
-def _coolings(space: Space, plan: Round, seconds: float) -> list[Cooling]:
-    n_moves = int(_all_moves(space.problem) * plan.share / plan.n_chains)
+def plan_coolings(space: Space, plan: Round, seconds: float) -> list[Cooling]:
+    n_moves = int(search_moves(space.problem) * plan.share / plan.n_chains)
     heats = np.geomspace(plan.mildest, plan.hottest, plan.n_chains) * math.sqrt(_evidence(space.problem))
     nat = space.pricing.nat
     return [
@@ -125,7 +125,7 @@ def _evidence(problem: Problem) -> float:
     )
 
 
-def _all_moves(problem: Problem) -> float:
+def search_moves(problem: Problem) -> float:
     n_conditions = min(len(problem.truth), math.sqrt(_FULL_EFFORT_CONDITIONS * len(problem.truth)))
     # Small tables go by weight, so that a weight of 2 searches just as two rows do.
     small = min(1, problem.weights.sum() / _FULL_EFFORT_ROWS) ** 0.5

@@ -48,7 +48,7 @@ class Trail(NamedTuple):
 
 
 @bare_inner
-def _log_gamma(table: Floats, which: int, count: float, prior: float) -> float:
+def log_gamma(table: Floats, which: int, count: float, prior: float) -> float:
     whole = int(count)
     if whole == count and whole < table.shape[1]:
         return table[which, whole]
@@ -62,16 +62,16 @@ def misfit(counts: Floats, class_scales: Floats, mistake_cost: float, log_gammas
         scaled = counts[label] * class_scales[label]
         total += scaled
         if mistake_cost < 0:
-            own += _log_gamma(log_gammas, 0, scaled, CONCENTRATION)
+            own += log_gamma(log_gammas, 0, scaled, CONCENTRATION)
         elif scaled > own:
             own = scaled
     if mistake_cost < 0:
-        return _log_gamma(log_gammas, 1, total, CONCENTRATION * len(counts)) - own
+        return log_gamma(log_gammas, 1, total, CONCENTRATION * len(counts)) - own
     return mistake_cost * (total - own)
 
 
 @bare_inner
-def _take_rows(
+def take_rows(
     truth: Words,
     segments: Ints,
     segment: int,
@@ -151,7 +151,7 @@ def score(scoring: Scoring, trail: Trail, rules: Ints, first: int, ceiling: floa
         for segment in range(len(segments)):
             taken = left[source, segment]
             if size > 0:
-                taken = _take_rows(
+                taken = take_rows(
                     scoring.truth, segments, segment, rules, rule, trail.undecided, source, target
                 )
                 left[target, segment] = left[source, segment] - taken

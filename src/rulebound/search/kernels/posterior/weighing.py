@@ -12,7 +12,7 @@ import numpy as np
 from rulebound.base.arrays import Floats, Ints, Words
 from rulebound.search.kernels.bits import popcount
 from rulebound.search.kernels.posterior.inlining import inlined
-from rulebound.search.kernels.scoring import CLASS, FIRST_WORD, N_WORDS, OFFSET, _log_gamma, _take_rows
+from rulebound.search.kernels.scoring import CLASS, FIRST_WORD, N_WORDS, OFFSET, log_gamma, take_rows
 
 SHARES, FLIPS = range(2)
 
@@ -59,11 +59,11 @@ def _cell_misfit(weighing: Weighing, counts: Floats, cell: int) -> float:
         count = counts[cell, label]
         total += count
         if weighing.kind == SHARES:
-            own += _log_gamma(weighing.log_gammas, 0, count, parameter)
+            own += log_gamma(weighing.log_gammas, 0, count, parameter)
         elif label == 0 or parameter * count > largest:
             largest = parameter * count
     if weighing.kind == SHARES:
-        return _log_gamma(weighing.log_gammas, 1, total, parameter * n_classes) - own
+        return log_gamma(weighing.log_gammas, 1, total, parameter * n_classes) - own
     for label in range(n_classes):
         own += math.exp(parameter * counts[cell, label] - largest)
     return (parameter > 0) * parameter * total - largest - math.log(own / n_classes)
@@ -103,7 +103,7 @@ def misfit(weighing: Weighing, track: Track, rules: Ints, first: int, ceiling: f
         for segment in range(len(segments)):
             taken = left[source, segment]
             if not is_else:
-                taken = _take_rows(
+                taken = take_rows(
                     weighing.truth, segments, segment, rules, rule, track.undecided, source, target
                 )
                 left[target, segment] = left[source, segment] - taken
