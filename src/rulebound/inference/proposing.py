@@ -22,6 +22,7 @@ KINDS = {
     (moves.NUDGE,): 3,
     (moves.FLIP,): 1,
     (moves.SHIFT,): 2,
+    (moves.JUMP,): 1,
 }
 _SIZES = (1, 1, 1, 1, 1, 2, 2, 3)
 _LIBRARY_SHARE = 0.6
@@ -57,10 +58,17 @@ class Proposer:
             borrowed=borrowed,
             library_chances=_chances(borrowed),
             library_share=_LIBRARY_SHARE if len(library) else 0.0,
+            haunts=_recurring(lists),
             links=self._links,
             followers=self._target.followers,
             max_rules=self._max_rules,
         )
+
+
+def _recurring(lists: Ints) -> Ints:
+    """Only these hold enough of the posterior for a chain to be met there again."""
+    distinct, places = distinct_rules(lists.reshape(len(lists), -1))
+    return distinct[np.bincount(places) > 1].reshape(-1, *lists.shape[1:])
 
 
 def _chances(urn: Ints) -> Floats:

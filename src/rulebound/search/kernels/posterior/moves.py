@@ -13,7 +13,7 @@ from rulebound.search.kernels.draws import below, uniform
 from rulebound.search.kernels.posterior.inlining import inlined
 from rulebound.search.kernels.scoring import delete_rule
 
-INSERT, DELETE, REPLACE, SPLIT, MERGE, ADD, DROP, SWAP, NUDGE, FLIP, SHIFT = range(11)
+INSERT, DELETE, REPLACE, SPLIT, MERGE, ADD, DROP, SWAP, NUDGE, FLIP, SHIFT, JUMP = range(12)
 
 
 class Proposals(NamedTuple):
@@ -28,6 +28,7 @@ class Proposals(NamedTuple):
     borrowed: Ints  # an urn of rows of the library
     library_chances: Floats
     library_share: float  # of new rules
+    haunts: Ints  # [list, rule, slot]: distinct lists that some chain kept returning to while it warmed up
     links: Ints  # [condition, field]
     followers: Ints  # [condition]: the first later one that may share its rule
     max_rules: int
@@ -42,6 +43,14 @@ def _pick(urn: Ints, generator: Words) -> int:
 def copy_rule(source: Ints, row: int, target: Ints, place: int) -> None:
     for slot in range(source.shape[1]):
         target[place, slot] = source[row, slot]
+
+
+@inlined
+def copy_list(source: Ints, target: Ints) -> None:
+    for rule in range(len(source)):
+        copy_rule(source, rule, target, rule)
+        if source[rule, 0] == 0:
+            break
 
 
 @inlined
@@ -172,6 +181,21 @@ def _change_condition(proposals: Proposals, kind: int, rules: Ints, rule: int, g
 
 
 @inlined
+def _jump(haunts: Ints, rules: Ints, n_rules: int, generator: Words) -> float:
+    """From one haunt to any, which crosses valleys that the hottest rung cannot. It undoes itself."""
+    for haunt in range(len(haunts)):
+        same, rule = haunts[haunt, n_rules, 0] == 0, 0
+        while same and rule < n_rules:
+            for slot in range(rules[rule, 0] + 1):
+                same &= haunts[haunt, rule, slot] == rules[rule, slot]
+            rule += 1
+        if same:
+            copy_list(haunts[below(generator, len(haunts))], rules)
+            return 1.0
+    return 0.0
+
+
+@inlined
 def propose(proposals: Proposals, current: Ints, draft: Ints, generator: Words) -> tuple[int, float]:
     n_rules = 0
     while current[n_rules, 0] > 0:
@@ -179,6 +203,8 @@ def propose(proposals: Proposals, current: Ints, draft: Ints, generator: Words) 
         n_rules += 1
     copy_rule(current, n_rules, draft, n_rules)
     kind = _pick(proposals.kinds, generator)
+    if kind == JUMP:
+        return 0, _jump(proposals.haunts, draft, n_rules, generator)
     rule = below(generator, n_rules + (kind == INSERT))
     if n_rules == 0 and kind != INSERT:
         return 0, 0.0

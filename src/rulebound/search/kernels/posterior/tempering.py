@@ -7,7 +7,7 @@ from rulebound.base.arrays import Floats, Ints, Words
 from rulebound.search.kernels.bits import bare_kernel
 from rulebound.search.kernels.draws import below, uniform
 from rulebound.search.kernels.posterior.inlining import inlined
-from rulebound.search.kernels.posterior.moves import Proposals, copy_rule, propose
+from rulebound.search.kernels.posterior.moves import Proposals, copy_list, propose
 from rulebound.search.kernels.posterior.weighing import Track, Weighing, misfit, price
 
 PRICE, MISFIT = range(2)
@@ -32,16 +32,8 @@ class Ladder(NamedTuple):
 
 
 @inlined
-def _copy_list(source: Ints, target: Ints) -> None:
-    for rule in range(len(source)):
-        copy_rule(source, rule, target, rule)
-        if source[rule, 0] == 0:
-            break
-
-
-@inlined
 def _record(ladder: Ladder, copy: int, rules: Ints, counts: Floats) -> None:
-    _copy_list(ladder.lists[copy], rules)
+    copy_list(ladder.lists[copy], rules)
     for rule in range(len(counts)):
         for label in range(counts.shape[1]):
             counts[rule, label] = ladder.counts[copy, rule, label]
@@ -63,7 +55,7 @@ def _walk(weighing: Weighing, proposals: Proposals, ladder: Ladder, rung: int) -
         slack = costs[copy, PRICE] - draft_price + math.log(ratio / (1 - uniform(ladder.generator)))
         if misfit(weighing, track, draft, first, costs[copy, MISFIT] + slack / power, False) == math.inf:
             continue
-        _copy_list(draft, current)
+        copy_list(draft, current)
         costs[copy, PRICE], costs[copy, MISFIT] = (
             draft_price,
             misfit(weighing, track, current, first, math.inf, True),
