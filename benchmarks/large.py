@@ -2,7 +2,8 @@
 
     python benchmarks/large.py --rows 3000000 30000000
 
-For each size it prints the whole command's time and peak memory, beside one DuckDB pass that hashes every column.
+For each size it prints the whole command's time and peak memory, beside one DuckDB pass that hashes every
+column.
 """
 
 import argparse
@@ -70,7 +71,8 @@ def measure(*command: str) -> Run:
 def query(sql: str) -> Run:
     """Its output is the result, then the seconds that it took without starting Python."""
     program = (
-        "import duckdb, sys, time; duckdb.sql('SET enable_progress_bar = false'); started = time.perf_counter();"
+        "import duckdb, sys, time; duckdb.sql('SET enable_progress_bar = false');"
+        "started = time.perf_counter();"
         "print(*duckdb.execute(sys.argv[1]).fetchone(), time.perf_counter() - started)"
     )
     return measure(sys.executable, "-c", program, sql)
@@ -90,10 +92,11 @@ def report(n_rows: int, folder: Path, scratch: Path) -> None:
     print(
         f"{n_rows:,} rows, {path.stat().st_size / 1e6:,.0f} MB\n{figures['text']}\n"
         f"  differs from the planted list on {float(differ.output.split()[0]):.4%} of new rows\n"
-        f"  error bound {figures['certificate']['error_bound']:.4%}, sample {figures['sampling']}\n"
+        f"  error bound {figures['certificate']['error_bound']:.4%}\n"
+        f"  sample {figures['sampling']}\n"
         f"  one pass: {one_pass:.1f} s, {min(each.cpu_seconds for each in passes):.1f} CPU s\n"
-        f"  learn:    {run.seconds:.1f} s ({run.seconds / one_pass:.1f} passes), {run.cpu_seconds:.1f} CPU s, "
-        f"{run.megabytes:,.0f} MB at most\n"
+        f"  learn:    {run.seconds:.1f} s ({run.seconds / one_pass:.1f} passes), "
+        f"{run.cpu_seconds:.1f} CPU s, {run.megabytes:,.0f} MB at most\n"
         f"  predict:  {predicting.seconds:.1f} s, {predicting.cpu_seconds:.1f} CPU s, "
         f"{predicting.megabytes:,.0f} MB at most\n",
         flush=True,

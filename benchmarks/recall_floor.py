@@ -24,6 +24,6 @@ if __name__ == "__main__":
             figures.append([1 - flagged[~cases].mean(), flagged[cases].mean(), flagged.all()])
         specificity, recall, nobody = np.mean(figures, axis=0)
         print(
-            f"{name}, {len(figures)} seeds: specificity {specificity:.3f}, recall of {rarest!r} {recall:.3f}, "
-            f"nobody cleared in {nobody:.0%}"
+            f"{name}, {len(figures)} seeds: specificity {specificity:.3f}, "
+            f"recall of {rarest!r} {recall:.3f}, nobody cleared in {nobody:.0%}"
         )

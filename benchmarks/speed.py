@@ -45,9 +45,8 @@ def measure_commands(adult: Path, mushroom: Path) -> None:
     with tempfile.TemporaryDirectory() as cache:
         seconds, megabytes = run_command(*learn_adult, cache=cache)
         print(f"First run ever, on adult: {seconds:.1f} s, {megabytes:.0f} MB")
-        print(
-            f"The next, on mushroom: {run_command('learn', mushroom, '--target', target, cache=cache)[0]:.1f} s"
-        )
+        seconds, _ = run_command("learn", mushroom, "--target", target, cache=cache)
+        print(f"The next, on mushroom: {seconds:.1f} s")
         seconds, megabytes = run_command(*learn_adult, cache=cache)
         print(f"Again on adult: {seconds:.1f} s, {megabytes:.0f} MB")
     with tempfile.TemporaryDirectory() as cache:
@@ -64,9 +63,8 @@ def measure_calls(adult: Path) -> None:
     print(f"rb.learn on adult: {one:.2f} s on one thread, {two:.2f} s on two, {one / two:.2f} times as fast")
     long = pl.concat([table] * 40, rechunk=True)
     for name, rows in (("Polars", long), ("Arrow", long.to_arrow())):
-        print(
-            f"predict on {name}: {len(long) / best_time(lambda rows=rows: model.predict(rows)) / 1e6:.1f} million rows/s"
-        )
+        seconds = best_time(lambda rows=rows: model.predict(rows))
+        print(f"predict on {name}: {len(long) / seconds / 1e6:.1f} million rows/s")
     with tempfile.TemporaryDirectory() as folder:
         print(f"Report on adult: {best_time(lambda: model.report(Path(folder, 'report.html')), 1):.2f} s")
 

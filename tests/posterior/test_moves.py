@@ -50,7 +50,12 @@ def space():
     numbers = np.full((WIDTH + 1, len(conditions), len(conditions)), -1)
     numbers[*np.transpose(rules)] = range(len(rules))
     lists = np.array([[one, other, rules[0], rules[0]] for one, other in product(rules, repeat=2)])
-    return Proposer(target, MAX_RULES).proposals(lists[40:400:17].repeat(2, axis=0)), lists, numbers, len(rules)
+    return (
+        Proposer(target, MAX_RULES).proposals(lists[40:400:17].repeat(2, axis=0)),
+        lists,
+        numbers,
+        len(rules),
+    )
 
 
 @pytest.mark.parametrize("kinds", KINDS, ids=str)

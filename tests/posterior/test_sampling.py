@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import rulebound as rb
+
 pytestmark = pytest.mark.filterwarnings("ignore::rulebound.RuleboundWarning")
 
 
@@ -36,3 +38,15 @@ def test_the_chains_draw_from_the_exact_posterior(case):
     within_sampling_error(
         [leader.probability], [truth.chances_of(lambda key: [truth.divisions[key]])[division]]
     )
+
+
+def test_the_chains_cross_between_modes_that_share_no_rule():
+    generator = np.random.default_rng(1)
+    table = pd.DataFrame(generator.random((8000, 7)) < 0.4, columns=list("abcdefg"))
+    draws, slopes = generator.random(8000), generator.uniform(0.5, 1.5, 7)
+    table["y"] = draws < 1 / (1 + np.exp(2.5 - table.to_numpy() @ slopes))
+    exact, sampled = (
+        rb.posterior(table, "y", method, max_rules=3, max_conditions=2) for method in ("exact", "sample")
+    )
+    assert sampled.converged
+    assert sampled.predict_proba(table) == pytest.approx(exact.predict_proba(table), abs=0.02)
