@@ -1,5 +1,6 @@
 """Tables for the engines, each with more rows than an engine would hand over to memory."""
 
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -44,3 +45,21 @@ def awkward_lists(count, seed=0):
         own = sorted(rules[start::count], key=lambda rule: -len(rule.conditions))
         body = [type(rule)(rule.conditions, ["it's", "${x}"][at % 2]) for at, rule in enumerate(own)]
         yield DecisionList(tuple(body), "東京")
+
+
+def timestamp_files():
+    """Each a path, a list on its column `t`, and the rule that decides each row."""
+    rules = DecisionList.parse(
+        "if t >= date '2024-02-01' then 0 else if t >= date '1970-01-01' then 1 else if t is null then 2 else 3"
+    )
+    midnight = int(np.datetime64("2024-02-01", "ns").astype(np.int64))
+    nanoseconds = [midnight, midnight - 1, None, -1]
+    columns = {
+        "naive": pa.array(nanoseconds, pa.timestamp("ns")),
+        "zoned": pa.array(nanoseconds, pa.timestamp("ns", "Asia/Tokyo")),
+        "int96": pa.array([datetime(9999, 12, 31), datetime(2024, 1, 31), None, datetime(1960, 1, 1)]),
+    }
+    for name, column in columns.items():
+        table, path = pa.table({"t": column, "n": range(4)}), f"{name}.parquet"
+        parquet.write_table(table, path, use_deprecated_int96_timestamps=name == "int96")
+        yield path, rules, [0, 1, 2, 3]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 import pytest
-from large.made import PLANTED, ROWS, awkward_lists, awkward_rows, damage, write_parts
+from large.made import PLANTED, ROWS, awkward_lists, awkward_rows, damage, timestamp_files, write_parts
 from made_tables import patients
 from pyarrow import parquet
 from rules import awkward
@@ -20,6 +20,8 @@ import rulebound as rb
 pyspark = pytest.importorskip("pyspark", reason="PySpark is not installed: pip install 'rulebound[spark]'")
 if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
     pytest.skip("Spark needs Java, which is not installed", allow_module_level=True)
+
+pytestmark = pytest.mark.filterwarnings("ignore::rulebound.RuleboundWarning", "ignore:PySpark does not yet")
 
 MASTER = "local-cluster[2,1,1024]"
 ENVIRONMENT = {
@@ -161,6 +163,16 @@ def test_the_command_line_learns_and_predicts_on_partitioned_folders(spark, comm
     found = parquet.read_table("out.parquet").sort_by("id")
     assert found.column_names == ["id", "label", "probability_no", "probability_yes", "rule"]
     assert found["label"].to_pylist() == rb.load("m").predict(table).tolist()
+
+
+def test_every_stored_form_of_a_time_is_read_as_in_memory(spark, command):
+    for position, (path, rules, expected) in enumerate(timestamp_files()):
+        Path("rules.txt").write_text(str(rules))
+        result = command("predict", "rules.txt", path, "--out", f"{position}.parquet", "--spark", MASTER)
+        assert result.returncode == 0, result.stderr
+        found = parquet.read_table(f"{position}.parquet").sort_by("n")
+        assert found["rule"].to_pylist() == expected
+        assert pa.types.is_timestamp(found["t"].type)
 
 
 def test_a_corrupt_part_is_named_and_leaves_no_output(spark, command):

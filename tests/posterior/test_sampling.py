@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import rulebound as rb
 
@@ -19,9 +20,14 @@ def test_the_chains_draw_from_the_exact_posterior(case):
     assert set(drawn) <= set(truth.chances)
 
     def within_sampling_error(shares, chances):
-        chances = np.array(chances, dtype=float)
-        errors = np.sqrt((chances * (1 - chances) + 1e-3) / sampled.effective_sample_size)
-        assert np.abs((np.array(shares) - chances) / errors).max() < 4
+        """Four standard errors, by binomial tails, since most lists are drawn only a few times."""
+        size, chances = sampled.effective_sample_size, np.array(chances, dtype=float).clip(1e-9, 1 - 1e-9)
+        hits = np.array(shares) * size
+        tails = (
+            stats.binom.cdf(np.ceil(hits), int(size), chances),
+            stats.binom.sf(hits - 1, int(size), chances),
+        )
+        assert np.min(tails) > stats.norm.sf(4)
 
     assert sampled.effective_sample_size > 700
     within_sampling_error([drawn[key] / len(draws) for key in truth.chances], list(truth.chances.values()))

@@ -7,6 +7,7 @@ import re
 import sys
 import zlib
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import pyarrow as pa
@@ -99,11 +100,16 @@ def to_utf8(data: bytes, encoding: str | None) -> tuple[bytes, str]:
     )
 
 
-def _read_parquet(data: bytes) -> Frame:
+def open_parquet(source: str | pa.NativeFile) -> Any:
     from pyarrow import parquet
 
+    # Spark's timestamps would otherwise be read in nanoseconds, where 9999-12-31 wraps around to 1816.
+    return parquet.ParquetFile(source, coerce_int96_timestamp_unit="us")
+
+
+def _read_parquet(data: bytes) -> Frame:
     try:
-        file = parquet.ParquetFile(pa.BufferReader(data))
+        file = open_parquet(pa.BufferReader(data))
         # A pandas index with no name is no column of the table that was saved.
         names = [name for name in file.schema_arrow.names if not re.fullmatch(r"__index_level_\d+__", name)]
     except (pa.ArrowException, OSError) as error:

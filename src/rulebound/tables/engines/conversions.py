@@ -96,8 +96,10 @@ class _Conversion:
             return Converted(f"{double} / {_PER_SECOND[stored.unit]}", Kind.NUMBER)
         if types.is_boolean(stored):
             return Converted(double, Kind.BOOLEAN)
-        if types.is_date(stored) or types.is_timestamp(stored):
-            template = self._syntax.day if types.is_date(stored) else self._syntax.moment
+        if types.is_date(stored):
+            return Converted(f"CAST({self._syntax.day.format(cell)} AS DOUBLE)", Kind.DATE)
+        if types.is_timestamp(stored):
+            template = self._syntax.fine_moment if stored.unit == "ns" else self._syntax.moment
             return Converted(f"CAST({template.format(cell)} AS DOUBLE)", Kind.DATE)
         raise UnusableColumn(self._name, getattr(stored, "type_name", stored))
 

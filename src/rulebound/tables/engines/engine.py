@@ -21,9 +21,11 @@ class Syntax:
     matches: str  # whether a text has a pattern in it
     error: str
     decimal: str  # the double nearest to a decimal
-    # Microseconds since 1970, whatever the session's time zone: of a date, of a timestamp, of ISO text.
+    # Whole microseconds since 1970, whatever the session's time zone: of a date, of a timestamp, of one in
+    # nanoseconds, and of ISO text.
     day: str
     moment: str
+    fine_moment: str
     iso: str
     coin: str  # 53 random bits from a row's position and a key
 
@@ -47,6 +49,7 @@ DUCKDB = Syntax(
     decimal="CAST(CAST({} AS TEXT) AS DOUBLE)",
     day="EPOCH_US({})",
     moment="EPOCH_US({})",
+    fine_moment="(EPOCH_NS({0}) - (EPOCH_NS({0}) % 1000 + 1000) % 1000) // 1000",
     iso="EPOCH_US(TRY_CAST({} AS TIMESTAMP))",
     coin="(HASH(XOR(HASH({}), CAST({} AS UBIGINT))) >> 11)",
 )
@@ -61,6 +64,7 @@ SPARK = Syntax(
     day="UNIX_DATE({}) * 86400000000",
     moment="UNIX_MICROS(IF(TYPEOF({0}) = 'timestamp', CAST({0} AS TIMESTAMP),"
     " CAST(CAST({0} AS STRING) || 'Z' AS TIMESTAMP)))",
+    fine_moment="({0} - PMOD({0}, 1000)) DIV 1000",  # Spark reads it as a number
     iso="UNIX_MICROS(CAST(CAST(TRY_CAST({} AS TIMESTAMP_NTZ) AS STRING) || 'Z' AS TIMESTAMP))",
     coin="SHIFTRIGHTUNSIGNED(XXHASH64({}, {}), 11)",
 )

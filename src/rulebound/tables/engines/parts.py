@@ -10,10 +10,10 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
-from pyarrow import parquet
 
 from rulebound.base.errors import RuleboundError
 from rulebound.tables.engines.engine import Syntax
+from rulebound.tables.sources import open_parquet
 
 _BATCH_ROWS = 500_000
 _BLANK_FOLDERS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
@@ -37,7 +37,7 @@ class Parts:
         tables = []
         for position, path in enumerate(self.paths):
             with _naming(path):
-                table = parquet.ParquetFile(path).read()
+                table = open_parquet(path).read()
             # Files may order their columns differently. One file may repeat a name.
             arrays = table.columns if self.own or not position else [table[each.name] for each in self.fields]
             arrays = [array.cast(each.type) for array, each in zip(arrays, self.fields, strict=True)]
@@ -49,13 +49,13 @@ class Parts:
         """Read every file to its end, and raise for the first that cannot be. An engine may not say which."""
         for path in self.paths:
             with _naming(path):
-                for batch in parquet.ParquetFile(path).iter_batches():
+                for batch in open_parquet(path).iter_batches():
                     batch.validate(full=True)
 
 
 def read_batches(path: str) -> Iterator[dict[str, pa.Array]]:
     """One file's columns, a batch of rows at a time. A file with no rows gives one empty batch."""
-    with parquet.ParquetFile(path) as file:
+    with open_parquet(path) as file:
         for batch in file.iter_batches(_BATCH_ROWS) if file.metadata.num_rows else [file.read()]:
             yield dict(zip(batch.schema.names, batch.columns, strict=True))
 
@@ -66,7 +66,7 @@ def open_parts(name: str) -> Parts:
     fields: list[pa.Field] = []
     for path in paths:
         with _naming(path):
-            file = parquet.ParquetFile(path)
+            file = open_parquet(path)
             own = list(file.schema_arrow)
         sizes.append(file.metadata.num_rows)
         fields = fields or own

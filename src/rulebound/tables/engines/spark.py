@@ -91,16 +91,18 @@ class Spark(Engine):
         self._number([[str(part)] for part in sizes], list(sizes.values()), len(self.fields))
 
     def open_files(self, parts: Parts) -> None:
-        self.fields, self.description, self.ordered = parts.columns, parts.description, True
+        self.fields, self.description, self.ordered = list(parts.columns), parts.description, True
         self._parts, paths = parts, [os.path.abspath(path) for path in parts.paths]
         with self._working("Opening the files"):
+            # pandas writes timestamps in nanoseconds, which Spark otherwise refuses.
+            self._session.conf.set("spark.sql.legacy.parquet.nanosAsLong", "true")
             patterns = ["file:" + "".join("\\" * (c in "\\*?[]{}") + c for c in path) for path in paths]
             schema = self._session.read.parquet(patterns[0]).schema
             frame = self._session.read.schema(schema).parquet(*patterns)
             hidden = frame.metadataColumn("_metadata")
-            plain = [frame[index].alias(f"r{index}") for index in range(len(parts.fields))]
-            places = hidden["file_path"].alias("part"), hidden["row_index"].alias("place")
-            frame.select(*plain, *places).createOrReplaceTempView(self._view)
+            names = *(f"r{index}" for index in range(len(parts.fields))), "part", "place"
+            numbered = frame.select("*", hidden["file_path"], hidden["row_index"]).toDF(*names)
+            self._with_microseconds(numbered).createOrReplaceTempView(self._view)
         uris = {unquote(urlparse(uri).path): uri for uri in self._part_sizes()}
         folders = [folder_cells(values, SPARK) for values in parts.folders.values()]
         lines = [[SPARK.text(uris.get(path, "")), *own] for path, *own in zip(paths, *folders, strict=True)]
@@ -136,6 +138,15 @@ class Spark(Engine):
             (scratch / "parts").rename(target)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+
+    def _with_microseconds(self, frame: Any) -> Any:
+        """Timestamps in nanoseconds come as numbers. Make them timestamps again."""
+        cells = list(frame.columns)
+        for index, each in enumerate(self.fields):
+            if pa.types.is_timestamp(each.type) and each.type.unit == "ns":
+                cells[index] = f"TIMESTAMP_MICROS({SPARK.fine_moment.format(cells[index])}) AS r{index}"
+                self.fields[index] = each.with_type(pa.timestamp("us"))
+        return frame.selectExpr(*cells)
 
     def _part_sizes(self) -> dict[Any, int]:
         found = self.run(f"SELECT part, COUNT(*) FROM {self._view} GROUP BY part", "Numbering the rows")
