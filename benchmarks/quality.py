@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from pathlib import Path
 
 import pandas as pd
 from protocol import auc, data_parser, folds, tables
@@ -42,9 +43,20 @@ def measure_boosting(train: pd.DataFrame, test: pd.DataFrame) -> dict[str, float
     return {"boosting_auc": auc(test[target], boosting.classes_, probabilities), "boosting_seconds": seconds}
 
 
+def against_peers(runs: pd.DataFrame, recorded: Path) -> pd.DataFrame:
+    """Slow peers did not finish every table and fold, so each is compared on those that it did."""
+    peers = pd.read_csv(recorded, index_col=["dataset", "fold"])
+    scores = ["auc", "accuracy", "conditions"]
+    both = peers[peers["status"].str.startswith("ok")].join(runs[scores], how="inner", rsuffix="_ours")
+    by_table = both.groupby(["peer", "dataset"])[[each + side for each in scores for side in ("", "_ours")]]
+    by_peer = by_table.mean().groupby("peer")
+    return by_peer.mean().assign(tables=by_peer.size())
+
+
 def main() -> None:
     parser = data_parser(__doc__)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--peers", type=Path, help="a CSV file of other learners' scores by table and fold")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", rb.RuleboundWarning)
     results = {}
@@ -52,13 +64,16 @@ def main() -> None:
         for name, table in tables(arguments.data, arguments.only):
             if not results:
                 rb.learn(table[:300], table.columns[-1], max_conditions=1)  # load the kernels
-            runs = [measure_lists(*fold, arguments.seed) | measure_boosting(*fold) for fold in folds(table)]
-            results[name] = pd.DataFrame(runs).mean()
-    frame = pd.DataFrame(results).T
+            for number, fold in enumerate(folds(table)):
+                results[name, number] = measure_lists(*fold, arguments.seed) | measure_boosting(*fold)
+    runs = pd.DataFrame(results).T.rename_axis(["dataset", "fold"])
+    frame = runs.groupby("dataset").mean()
     frame.loc["mean"] = frame.mean()
     print(frame.round(4).to_string())
     ratio = frame.loc["mean", "seconds"] / frame.loc["mean", "boosting_seconds"]
     print(f"Total fit time: {ratio:.2f} times boosting's")
+    if arguments.peers:
+        print(against_peers(runs, arguments.peers).round(3).to_string())
 
 
 if __name__ == "__main__":

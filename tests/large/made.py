@@ -50,7 +50,8 @@ def awkward_lists(count, seed=0):
 def timestamp_files():
     """Each a path, a list on its column `t`, and the rule that decides each row."""
     rules = DecisionList.parse(
-        "if t >= date '2024-02-01' then 0 else if t >= date '1970-01-01' then 1 else if t is null then 2 else 3"
+        "if t >= date '2024-02-01' then 0 else if t >= date '1970-01-01' then 1 "
+        "else if t is null then 2 else 3"
     )
     midnight = int(np.datetime64("2024-02-01", "ns").astype(np.int64))
     nanoseconds = [midnight, midnight - 1, None, -1]

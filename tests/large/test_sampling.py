@@ -7,7 +7,7 @@ import pytest
 from made_tables import patients
 
 import rulebound as rb
-from rulebound.learning.large.sampling import class_rates, tolerance_reached
+from rulebound.learning.large.sampling import class_rates, rows_for_rare_class, tolerance_reached
 
 
 def test_one_class_reaches_hoeffdings_tolerance():
@@ -18,6 +18,12 @@ def test_one_class_reaches_hoeffdings_tolerance():
 def test_a_rare_class_keeps_every_row():
     rates = class_rates(np.array([9_999_000.0, 1_000.0]), 100_000)
     assert rates.tolist() == [pytest.approx(0.01, rel=0.02), 1]
+
+
+def test_the_sample_grows_for_a_rare_class_within_memory_and_not_for_a_stray_label():
+    assert rows_for_rare_class(np.array([9_990_000.0, 10_000.0]), 15) == 100_000
+    assert rows_for_rare_class(np.array([9_999_900.0, 100.0]), 200) == 100_000
+    assert rows_for_rare_class(np.array([5e6, 5e6, 1.0]), 15) < 1000
 
 
 def test_the_weighted_error_of_a_list_stays_within_the_tolerance():

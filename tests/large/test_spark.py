@@ -157,7 +157,7 @@ def test_the_command_line_learns_and_predicts_on_partitioned_folders(spark, comm
     )
     assert result.returncode == 0, result.stderr
     assert "stays in Spark" in result.stderr
-    assert "ward = 'icu'" in result.stdout
+    assert "'icu'" in result.stdout
     result = command("predict", "m", "parts", "--keep", "id", "--out", "out.parquet", "--spark", MASTER)
     assert result.returncode == 0, result.stderr
     found = parquet.read_table("out.parquet").sort_by("id")

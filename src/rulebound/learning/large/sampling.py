@@ -36,6 +36,9 @@ _BITS_AFTER_COLUMN = 8  # what a condition's operator and value usually take
 _MOST_BITS = 1000
 _RARE_SHARE = 0.25  # of the sample, shared equally by the classes as the least that each gets
 _FEWEST_ROWS = 100  # of each class, however loose the tolerance
+_RARE_WORTH = 100  # rows that a rare class should still count for, once it is weighted
+_STRAY_ROWS = 10  # a smaller class cannot pay for a rule, so the sample does not grow for it
+_MOST_ROWS_FOR_RARE = 1_000_000
 _SPARE_DEVIATIONS = 5  # so that chance does not leave a class short
 
 
@@ -61,7 +64,10 @@ def draw_sample(
     check_class_count(population.target, labels)
     sizes = _training_sizes(census, labels)
     bits = covered_bits(options, population.study.n_columns)
-    rates = class_rates(sizes, _rows_to_draw(bits, tolerance, options.delta, len(table.columns), sizes.sum()))
+    n_rows = _rows_to_draw(bits, tolerance, options.delta, len(table.columns), sizes.sum())
+    if options.class_weight != "balanced":
+        n_rows = max(n_rows, rows_for_rare_class(sizes, len(table.columns)))
+    rates = class_rates(sizes, n_rows)
     sides = [rates, np.zeros(len(rates))]
     if options.min_recall is not None:
         positive = find_class(options.positive, labels.classes, "positive")
@@ -95,6 +101,14 @@ def covered_bits(options: Options, n_columns: int) -> int:
     n_rules = _MOST_BITS if options.max_rules is None else max(options.max_rules, 1)
     bits = n_rules * options.max_conditions * (math.log2(n_columns) + _BITS_AFTER_COLUMN)
     return min(math.ceil(bits), _MOST_BITS)
+
+
+def rows_for_rare_class(sizes: Floats, n_columns: int) -> int:
+    """Weights shrink a rare class back to its share of the sample, which must be enough to pay for rules."""
+    rarest = sizes[sizes >= _STRAY_ROWS].min(initial=sizes.sum())
+    return min(
+        math.ceil(_RARE_WORTH * sizes.sum() / rarest), _MOST_ROWS_FOR_RARE, _DEFAULT_CELLS // n_columns
+    )
 
 
 def class_rates(sizes: Floats, n_rows: int) -> Floats:
