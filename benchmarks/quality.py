@@ -47,7 +47,7 @@ def against_peers(runs: pd.DataFrame, recorded: Path) -> pd.DataFrame:
     """Slow peers did not finish every table and fold, so each is compared on those that it did."""
     peers = pd.read_csv(recorded, index_col=["dataset", "fold"])
     scores = ["auc", "accuracy", "conditions"]
-    both = peers[peers["status"].str.startswith("ok")].join(runs[scores], how="inner", rsuffix="_ours")
+    both = peers[peers["status"].str.startswith("ok")].join(runs[scores].add_suffix("_ours"), how="inner")
     by_table = both.groupby(["peer", "dataset"])[[each + side for each in scores for side in ("", "_ours")]]
     by_peer = by_table.mean().groupby("peer")
     return by_peer.mean().assign(tables=by_peer.size())

@@ -217,3 +217,15 @@ def test_a_misspelt_column_gets_the_nearest_name():
 def test_bad_options_are_named(options):
     with pytest.raises(RuleboundError, match=next(iter(options))):
         ReadOptions.of(options)
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view()])
+def test_a_long_text_column_is_the_same_when_threads_share_it(kind):
+    """The first half is blank, and later chunks bring new values."""
+    texts = [None] * 300_000 + [
+        f"value number {row // 70_000}" if row % 7 else None for row in range(300_000)
+    ]
+    chunks = [pa.array(texts[start : start + 110_000], kind) for start in range(0, len(texts), 110_000)]
+    column = load_table(pa.table({"a": pa.chunked_array(chunks)}))["a"]
+    assert np.array([*column.categories, None])[column.values].tolist() == texts
+    assert len(column.categories) == 5

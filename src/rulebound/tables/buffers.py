@@ -1,6 +1,7 @@
 """Between Arrow and NumPy by way of their buffers. Arrow's own conversions import pandas, which is slow."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rulebound.base.arrays import Bools
+
+_ROWS_FOR_A_THREAD, _MOST_THREADS = 250_000, 4
 
 
 def _bits(buffer: pa.Buffer, array: pa.Array) -> Bools:
@@ -52,10 +55,23 @@ def from_texts(texts: Sequence[str]) -> pa.Array:
 
 def encode(texts: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.int32], pa.Array]:
     """Each cell's position among the distinct texts (-1 for a null), and those texts."""
-    encoded = texts.dictionary_encode()
-    chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
+    threads = min(len(texts) // _ROWS_FOR_A_THREAD, pa.cpu_count(), _MOST_THREADS)
+    chunks = _encoded_on_threads(texts, threads) if threads > 1 else _encoded_chunks(texts)
     if not chunks:
         return np.empty(0, np.int32), from_texts([])
     # The chunks of one encoding share their dictionary.
     positions = pa.chunked_array([chunk.indices for chunk in chunks])
     return to_numpy(positions, np.int32, -1), chunks[-1].dictionary
+
+
+def _encoded_chunks(texts: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
+    encoded = texts.dictionary_encode()
+    return list(encoded.chunks) if isinstance(encoded, pa.ChunkedArray) else [encoded]
+
+
+def _encoded_on_threads(texts: pa.Array | pa.ChunkedArray, threads: int) -> list[pa.Array]:
+    """Hashing the texts is most of the time that predicting takes."""
+    step = -(-len(texts) // threads)
+    with ThreadPoolExecutor(threads) as pool:
+        pieces = pool.map(_encoded_chunks, (texts.slice(start, step) for start in range(0, len(texts), step)))
+    return list(pa.chunked_array([pa.concat_arrays(each) for each in pieces]).unify_dictionaries().chunks)
