@@ -13,7 +13,8 @@ FileArgument = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
-        help="A table: CSV, TSV, xlsx, Parquet or JSON Lines. Give - for standard input.",
+        help="A table: CSV, TSV, xlsx, JSON Lines, or a file, folder or pattern of Parquet. "
+        "Give - for standard input.",
         show_default=False,
     ),
 ]

@@ -46,7 +46,7 @@ _READERS = [(re.compile(f"{_WEEKDAY}(?:{date}){_TIME}", re.I | re.A), parts) for
 DATE_SHAPE = f"(?i)^{_WEEKDAY}(?:{'|'.join(date for date, _ in _SPELLINGS)}){_TIME}$"
 NEEDS_ORDER = f"(?i)^{_WEEKDAY}(?:{_EITHER_ORDER})"
 FULL_YEAR = r"^[^:]*\d{4}"
-_ISO = r"^[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?$"
+ISO_PATTERN = r"^[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?$"
 
 
 def order_of(pattern: str | None) -> Order | None:
@@ -57,7 +57,7 @@ def order_of(pattern: str | None) -> Order | None:
 
 def read_dates(texts: pa.Array, order: Order, pattern: str | None = None) -> Floats:
     """Each text as a stored date, or NaN. The strptime `pattern` is tried first."""
-    if pattern is None and matches(texts, _ISO).all():
+    if pattern is None and matches(texts, ISO_PATTERN).all():
         try:
             return to_numpy(texts.cast(pa.timestamp("us")), np.int64).astype(np.float64)
         except pa.ArrowInvalid:

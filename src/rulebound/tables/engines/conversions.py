@@ -13,8 +13,8 @@ import pyarrow as pa
 from rulebound.base.errors import RuleboundError, warn
 from rulebound.tables.arrays import EXACT_INTEGERS, UnusableColumn
 from rulebound.tables.assembly import column_positions, find_column
-from rulebound.tables.blanks import _IN_VALUES
-from rulebound.tables.dates import _ISO
+from rulebound.tables.blanks import BLANKS_AMONG_VALUES
+from rulebound.tables.dates import ISO_PATTERN
 from rulebound.tables.engines.engine import Syntax
 from rulebound.tables.kinds import PLURALS
 from rulebound.tables.loading import Wanted
@@ -138,11 +138,11 @@ class _Conversion:
                 "Cast it first, or give --engine memory."
             )
         blanks = {"", *(each.strip().lower() for each in reading.missing)}
-        blanks |= set() if "" in reading.missing else _IN_VALUES
+        blanks |= set() if "" in reading.missing else BLANKS_AMONG_VALUES
         blank = f"{text} IS NULL OR LOWER({bare}) IN ({', '.join(map(syntax.text, sorted(blanks)))})"
         if kind is Kind.DATE:
             value = f"CAST({syntax.iso.format(bare)} AS DOUBLE)"
-            readings = [(f"{syntax.matches.format(bare, syntax.text(_ISO))} AND {value} IS NOT NULL", value)]
+            readings = [(f"{syntax.matches.format(bare, syntax.text(ISO_PATTERN))} AND {value} IS NOT NULL", value)]
         else:
             value = f"TRY_CAST({bare} AS DOUBLE)"
             plain = syntax.matches.format(bare, syntax.text(PLAIN_NUMBER))
