@@ -29,7 +29,11 @@ _REGION_CODE = re.compile("(?!NO|OK)[A-Z]{2}|EMEA|APAC|LATAM")
 
 def blank_among_values(cells: Cells, missing: Sequence[str]) -> Bools:
     """The texts that are blanks, if this is a column of numbers, dates or booleans."""
-    spellings = {"", *(text.strip().lower() for text in missing), *(() if "" in missing else BLANKS_AMONG_VALUES)}
+    spellings = {
+        "",
+        *(text.strip().lower() for text in missing),
+        *(() if "" in missing else BLANKS_AMONG_VALUES),
+    }
     return to_numpy(pc.is_in(pc.utf8_lower(cells.texts), from_texts(list(spellings))), np.bool_)
 
 

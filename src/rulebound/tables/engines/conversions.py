@@ -142,7 +142,9 @@ class _Conversion:
         blank = f"{text} IS NULL OR LOWER({bare}) IN ({', '.join(map(syntax.text, sorted(blanks)))})"
         if kind is Kind.DATE:
             value = f"CAST({syntax.iso.format(bare)} AS DOUBLE)"
-            readings = [(f"{syntax.matches.format(bare, syntax.text(ISO_PATTERN))} AND {value} IS NOT NULL", value)]
+            readings = [
+                (f"{syntax.matches.format(bare, syntax.text(ISO_PATTERN))} AND {value} IS NOT NULL", value)
+            ]
         else:
             value = f"TRY_CAST({bare} AS DOUBLE)"
             plain = syntax.matches.format(bare, syntax.text(PLAIN_NUMBER))
