@@ -16,7 +16,7 @@ from rulebound.cli.learn import learn
 from rulebound.cli.plan import plan
 from rulebound.cli.posterior import posterior
 from rulebound.cli.predict import predict
-from rulebound.cli.shared import print_note
+from rulebound.cli.shared import print_note, switch
 from rulebound.cli.simulate import simulate
 from rulebound.cli.split import split
 
@@ -36,7 +36,7 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def _options(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+        bool, switch("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     """Learn a short if / else-if list from a table, and say how far to trust it."""

@@ -9,7 +9,7 @@ from rulebound.base.files import check_outputs
 from rulebound.cli import large_flags
 from rulebound.cli.reading import FileArgument, with_reading_flags
 from rulebound.cli.search_flags import ReportOption
-from rulebound.cli.shared import DeltaOption, JsonFlag, TargetOption, show_and_save, terminal_control
+from rulebound.cli.shared import DeltaOption, JsonFlag, TargetOption, show_and_save, switch, terminal_control
 from rulebound.tables.engines.choosing import Placement
 from rulebound.tables.options import ReadOptions
 
@@ -26,7 +26,7 @@ def certify(
     target: TargetOption,
     reading: ReadOptions,
     fresh: Annotated[
-        bool, typer.Option("--fresh", help="Assert that the rows had no part in making the list.")
+        bool, switch("--fresh", help="Assert that the rows had no part in making the list.")
     ] = False,
     delta: DeltaOption = 0.05,
     by: Annotated[

@@ -19,6 +19,7 @@ from rulebound.cli.shared import (
     JsonFlag,
     TargetOption,
     show_and_save,
+    switch,
     terminal_control,
 )
 from rulebound.tables.engines.choosing import Placement
@@ -61,7 +62,7 @@ def learn(
         list[str] | None, flag(STEERING, "How the risk may move with a column; repeatable.", "COL=up|down")
     ] = None,
     falling: Annotated[
-        bool, flag(STEERING, "The risk falls down the list.", None, False, "--falling")
+        bool, switch("--falling", help="The risk falls down the list.", rich_help_panel=STEERING)
     ] = False,
     weights: flags.Weights = None,
     objective: Annotated[
@@ -72,7 +73,7 @@ def learn(
         float | None, flag(SEARCH, "Minimise error + this for each rule.", "SHARE")
     ] = None,
     prove: Annotated[
-        bool, flag(SEARCH, "Go on until the list is proved the best.", None, False, "--prove")
+        bool, switch("--prove", help="Go on until the list is proved the best.", rich_help_panel=SEARCH)
     ] = False,
     time_limit: flags.TimeLimit = None,
     max_memory: Annotated[int | None, flag(SEARCH, "The memory that a proof may use.", "MB", "1024")] = None,
@@ -83,7 +84,7 @@ def learn(
     spark: large_flags.Spark = None,
     concept: Annotated[str | None, flag(_THEORY, "interval, conjunction, list or dnf.", "CLASS")] = None,
     explain: Annotated[
-        bool, flag(_THEORY, "Show each step of the learner.", None, False, "--explain")
+        bool, switch("--explain", help="Show each step of the learner.", rich_help_panel=_THEORY)
     ] = False,
 ) -> None:
     """Learn a list from a table, and print it with its guarantee. Ctrl-C gives the best list so far."""

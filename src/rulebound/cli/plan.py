@@ -27,7 +27,7 @@ def plan(
     ] = None,
     columns: Annotated[int | None, _subject("The columns that the list may choose from.")] = None,
     bits: Annotated[float | None, _subject("A list of so many bits, as a certificate reports them.")] = None,
-    holdout: Annotated[bool, _subject("A holdout. This is the default.", "--holdout")] = False,
+    holdout: Annotated[bool, _subject("A holdout. This is the default.", "--holdout", metavar="")] = False,
     recall: Annotated[float | None, _subject("A floor on recall, from held-out cases.")] = None,
     prevalence: Annotated[float | None, _subject("The share of rows that are cases.")] = None,
     epsilon: EpsilonOption = 0.05,

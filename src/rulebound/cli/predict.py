@@ -11,7 +11,7 @@ from rulebound.base.errors import RuleboundError
 from rulebound.base.files import check_outputs
 from rulebound.cli import large_flags
 from rulebound.cli.reading import FileArgument, with_reading_flags
-from rulebound.cli.shared import ModelArgument, print_json, terminal_control
+from rulebound.cli.shared import ModelArgument, print_json, switch, terminal_control
 from rulebound.tables.engines.choosing import Placement, form_of
 from rulebound.tables.options import ReadOptions
 
@@ -29,7 +29,7 @@ def predict(
         list[str] | None,
         typer.Option(metavar="COL", help="Carry a column, such as an ID, into the output; repeatable."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of CSV.")] = False,
+    as_json: Annotated[bool, switch("--json", help="Print JSON in place of CSV.")] = False,
     engine: large_flags.Engine = "auto",
     spark: large_flags.Spark = None,
 ) -> None:

@@ -8,8 +8,8 @@ import typer
 from rulebound.base.errors import RuleboundError
 
 
-def flag(panel: str, text: str, metavar: str | None = None, default: str | bool = False, *names: str) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, show_default=default, rich_help_panel=panel)
+def flag(panel: str, text: str, metavar: str | None = None, default: str | bool = False) -> Any:
+    return typer.Option(help=text, metavar=metavar, show_default=default, rich_help_panel=panel)
 
 
 SIZE, STEERING, SEARCH = "Size of the list", "Steering", "Search"

@@ -14,7 +14,13 @@ from rich.console import Console
 
 from rulebound.base.control import Control, Progress
 
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+
+def switch(*names: str, **settings: Any) -> Any:
+    """A flag that takes no value. Without the empty name for one, the help would show `<bool>` beside it."""
+    return typer.Option(*names, metavar="", **settings)
+
+
+JsonFlag = Annotated[bool, switch("--json", help="Print the figures as JSON.")]
 TargetOption = Annotated[str, typer.Option(help="The column to predict.", metavar="COL", show_default=False)]
 DeltaOption = Annotated[float, typer.Option(help="The chance that a bound fails.")]
 ModelArgument = Annotated[

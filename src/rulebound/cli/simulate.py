@@ -9,7 +9,15 @@ import typer
 from rulebound.base.errors import RuleboundError
 from rulebound.base.phrases import aligned, exact_percent, percent
 from rulebound.cli.reading import with_reading_flags
-from rulebound.cli.shared import DeltaOption, JsonFlag, print_json, print_note, print_result, terminal_control
+from rulebound.cli.shared import (
+    DeltaOption,
+    JsonFlag,
+    print_json,
+    print_note,
+    print_result,
+    switch,
+    terminal_control,
+)
 from rulebound.cli.theory import CONCEPT_NAMES, EpsilonOption, PlotOption
 from rulebound.tables.options import ReadOptions
 
@@ -59,7 +67,7 @@ def simulate(
         int | None, typer.Option(help="Runs at each sample size.", show_default="200; 2,000 for intervals")
     ] = None,
     memoriser: Annotated[
-        bool | None, typer.Option(help="Run the memorising DNF learner too.", show_default="for conjunctions")
+        bool | None, switch(help="Run the memorising DNF learner too.", show_default="for conjunctions")
     ] = None,
     random_state: Annotated[int, typer.Option(help="The seed.")] = 0,
     plot: PlotOption = None,
