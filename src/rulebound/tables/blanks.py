@@ -23,18 +23,19 @@ _IN_TEXT = frozenset(
     )
 )
 # Among numbers, dates or booleans, words that are ordinary categories elsewhere are blanks too.
-BLANKS_AMONG_VALUES = frozenset({*(text.lower() for text in _IN_TEXT), "none", "missing", "-nan", "(blank)"})
+_IN_VALUES = frozenset({*(text.lower() for text in _IN_TEXT), "none", "missing", "-nan", "(blank)"})
 _REGION_CODE = re.compile("(?!NO|OK)[A-Z]{2}|EMEA|APAC|LATAM")
+
+
+def blank_spellings(missing: Sequence[str]) -> list[str]:
+    """In lower case, what stands for a blank in a column of numbers, dates or booleans."""
+    usual = () if "" in missing else _IN_VALUES
+    return sorted({"", *(text.strip().lower() for text in missing), *usual})
 
 
 def blank_among_values(cells: Cells, missing: Sequence[str]) -> Bools:
     """The texts that are blanks, if this is a column of numbers, dates or booleans."""
-    spellings = {
-        "",
-        *(text.strip().lower() for text in missing),
-        *(() if "" in missing else BLANKS_AMONG_VALUES),
-    }
-    return to_numpy(pc.is_in(pc.utf8_lower(cells.texts), from_texts(list(spellings))), np.bool_)
+    return to_numpy(pc.is_in(pc.utf8_lower(cells.texts), from_texts(blank_spellings(missing))), np.bool_)
 
 
 def blanks_among_text(texts: Collection[str], missing: Sequence[str], known: Collection[str]) -> set[str]:

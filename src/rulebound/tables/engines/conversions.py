@@ -13,7 +13,7 @@ import pyarrow as pa
 from rulebound.base.errors import RuleboundError, warn
 from rulebound.tables.arrays import EXACT_INTEGERS, UnusableColumn
 from rulebound.tables.assembly import column_positions, find_column
-from rulebound.tables.blanks import BLANKS_AMONG_VALUES
+from rulebound.tables.blanks import blank_spellings
 from rulebound.tables.dates import ISO_PATTERN
 from rulebound.tables.engines.engine import Syntax
 from rulebound.tables.kinds import PLURALS
@@ -137,9 +137,8 @@ class _Conversion:
                 f"Column {self._name!r} holds text, and {syntax.title} cannot read that by {option}. "
                 "Cast it first, or give --engine memory."
             )
-        blanks = {"", *(each.strip().lower() for each in reading.missing)}
-        blanks |= set() if "" in reading.missing else BLANKS_AMONG_VALUES
-        blank = f"{text} IS NULL OR LOWER({bare}) IN ({', '.join(map(syntax.text, sorted(blanks)))})"
+        blanks = ", ".join(map(syntax.text, blank_spellings(reading.missing)))
+        blank = f"{text} IS NULL OR LOWER({bare}) IN ({blanks})"
         if kind is Kind.DATE:
             value = f"CAST({syntax.iso.format(bare)} AS DOUBLE)"
             readings = [
