@@ -38,8 +38,13 @@ class Case(NamedTuple):
 
 
 MORE_CASES = [
+    Case("noisy", "heart_cleveland", 1, 0.02),
     Case("noisy", "heart_cleveland", 1, 0.005),
+    Case("noisy", "titanic", 1, 0.001),
+    Case("noisy", "compas_pycorels", 1, 0.003),
     Case("noisy", "compas_pycorels", 1, 0.002),
+    Case("noisy", "tic_tac_toe", 1, 0.03),
+    Case("noisy", "kr_vs_kp", 1, 0.01),
     Case("noisy", "kr_vs_kp", 1, 0.002),
     Case("noisy", "adult", 1, 0.012, rows=1000),
     Case("noisy", "bank_marketing", 1, 0.01, rows=1000),
